@@ -1,0 +1,1 @@
+"""The `hf-crf-ner` command: argument parsing and printing only."""

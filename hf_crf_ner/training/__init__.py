@@ -1,0 +1,1 @@
+"""The training recipe, the convex fit and the Trainer."""
