@@ -1,0 +1,48 @@
+"""Which entities training has shown, and the subsets of a sentence that follow from it."""
+
+from collections.abc import Sequence
+
+from ..core.example import Example
+from ..core.spans import Span
+from .matching import overlaps
+
+SUBSETS = ("seen", "unseen", "new_word")
+
+
+class TrainingMemory:
+    """The names and the words of a training set, case-sensitive."""
+
+    def __init__(self, train: Sequence[Example]) -> None:
+        self._names = {_name(example, span) for example in train for span in example.spans}
+        self._words = {word for example in train for word in example.words}
+
+    def has_seen(self, example: Example, span: Span) -> bool:
+        """Whether the span's exact text is an entity in training, whatever its label."""
+        return _name(example, span) in self._names
+
+    def subsets(
+        self, gold: Example, predicted: Sequence[Span]
+    ) -> dict[str, tuple[list[Span], list[Span]]]:
+        """The gold spans and the ordered predictions that count in each of `SUBSETS`."""
+        seen = [span for span in gold.spans if self.has_seen(gold, span)]
+        unseen = [span for span in gold.spans if not self.has_seen(gold, span)]
+        return {
+            "seen": (seen, _clear_of(unseen, predicted)),
+            "unseen": (unseen, _clear_of(seen, predicted)),
+            "new_word": (
+                self._with_new_word(gold, gold.spans),
+                self._with_new_word(gold, predicted),
+            ),
+        }
+
+    def _with_new_word(self, example: Example, spans: Sequence[Span]) -> list[Span]:
+        return [s for s in spans if not self._words.issuperset(example.words[s.start : s.end])]
+
+
+def _name(example: Example, span: Span) -> str:
+    return " ".join(example.words[span.start : span.end])
+
+
+def _clear_of(removed: Sequence[Span], predicted: Sequence[Span]) -> list[Span]:
+    touching = {span for _, span in overlaps(removed, predicted)}
+    return [span for span in predicted if span not in touching]

@@ -1,0 +1,60 @@
+"""The public way to score predictions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..core.example import Example, checked_examples
+from .alignment import check_aligned, warn_of_spelling
+from .breakdown import Breakdown, break_down
+from .matching import Tally
+from .novelty import TrainingMemory
+from .table import format_table
+
+
+class Scores:
+    """What `score` returns. It prints as a table, and `to_dict()` gives the numbers."""
+
+    def __init__(self, _breakdown: Breakdown, /) -> None:
+        self._breakdown = _breakdown
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scores as plain JSON, in 0..1. A score with an empty denominator is 0.0.
+
+        The keys are `{strict,boundary,type,partial}_{precision,recall,f1}`, `macro_f1` and
+        `per_type` (label -> `precision`, `recall`, `f1`, `gold`, `predicted`), and with
+        training data `{seen,unseen,new_word}_{precision,recall,f1}`.
+        """
+        tallies = self._breakdown.criteria | self._breakdown.subsets
+        micro = {
+            f"{name}_{measure}": value
+            for name, tally in tallies.items()
+            for measure, value in _measures(tally).items()
+        }
+        per_type = {
+            label: {**_measures(tally), "gold": tally.gold, "predicted": tally.predicted}
+            for label, tally in self._breakdown.types.items()
+        }
+        return {**micro, "macro_f1": self._breakdown.macro_f1, "per_type": per_type}
+
+    def __repr__(self) -> str:
+        return format_table(self._breakdown)
+
+
+def _measures(tally: Tally) -> dict[str, float]:
+    return {"precision": tally.precision, "recall": tally.recall, "f1": tally.fscore()}
+
+
+def score(
+    gold: Iterable[Example], predicted: Iterable[Example], train: Iterable[Example] | None = None
+) -> Scores:
+    """Compare the entities of `predicted` with those of `gold`, sentence by sentence.
+
+    With `train`, names that training showed are also scored apart from those it did not.
+    Sentences that differ in number or length are a `NerError`; words that are spelt
+    differently are a `DataWarning`.
+    """
+    gold, predicted = checked_examples(gold, "gold"), checked_examples(predicted, "predicted")
+    memory = None if train is None else TrainingMemory(checked_examples(train, "train"))
+    check_aligned(gold, predicted)
+    warn_of_spelling(gold, predicted)
+    return Scores(break_down(gold, predicted, memory))
