@@ -1,0 +1,153 @@
+"""Reading CoNLL: a word on each line, in columns, with blank lines between sentences."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from .annotated import quoted
+from .columns import Columns, Row, find_columns, is_header
+from .source import Source
+from .tagged import TaggedSentence, is_tag
+
+DOCUMENT_MARKER = re.compile(r"[ \t]*(?:\d+[ \t]+)?-DOCSTART-(?![^ \t])", re.IGNORECASE)
+
+_NEW_DOCUMENT = re.compile(r"# *newdoc(?: +id *=(.*)|\s*)")
+_METADATA = re.compile(r"#+ *+[\w.-]++(?: [\w.-]++)? ++=|# [\w.-]++=")
+_FIELD = re.compile(r"[^ \t]+")
+
+Splitter = Callable[[str], list[str]]
+
+
+def read_conll(source: Source, word: int | None, tag: int | None) -> list[TaggedSentence]:
+    """The sentences of `source`; `word` and `tag` are the user's column indices, if any."""
+    split = _split_at_tabs if _is_tab_separated(source.lines) else _split_at_spaces
+    rows = _sample_rows(source, split)
+    header = rows.pop(0) if rows and is_header(rows[0]) else None
+    if not rows:
+        raise source.error("there are no words in it; put a word and its tag on each line.")
+    if header is not None:
+        source.note("header", header.line, source.lines[header.line - 1])
+    columns = find_columns(source, rows, header, word, tag)
+    return list(_Reader(source, split, columns, rows).sentences(header))
+
+
+def _is_tab_separated(lines: list[str]) -> bool:
+    votes = ["\t" in line.rstrip() for line in lines if _may_be_row(line)]
+    return any(votes) and 2 * sum(votes) >= len(votes)
+
+
+def _may_be_row(line: str) -> bool:
+    """False for blank lines, markers, and whatever could be a comment."""
+    if not line.strip() or DOCUMENT_MARKER.match(line):
+        return False
+    if not line.startswith("#"):
+        return True
+    if "\t" in line.rstrip():
+        return any(is_tag(cell.strip()) for cell in line.split("\t")[1:])
+    return not _METADATA.match(line) and is_tag(line.split()[-1])
+
+
+def _split_at_tabs(line: str) -> list[str]:
+    return line.rstrip().split("\t")
+
+
+def _split_at_spaces(line: str) -> list[str]:
+    return _FIELD.findall(line.rstrip())
+
+
+def _sample_rows(source: Source, split: Splitter) -> list[Row]:
+    lines = enumerate(source.lines, 1)
+    return [Row(number, split(line)) for number, line in lines if _may_be_row(line)]
+
+
+class _Reader:
+    """Reads the lines of a file whose columns are known."""
+
+    def __init__(self, source: Source, split: Splitter, columns: Columns, rows: list[Row]) -> None:
+        self.source = source
+        self.split = split
+        self.columns = columns
+        self.rows = {row.line: row.cells for row in rows}
+        self.tags_seen = {
+            row.cells[columns.tag].strip() for row in rows if len(row.cells) == columns.width
+        }
+
+    def sentences(self, header: Row | None) -> Iterator[TaggedSentence]:
+        sentence, documents = TaggedSentence(None), 0
+        for number, line in enumerate([*self.source.lines, ""], 1):
+            new_document = None if "\t" in line.rstrip() else _NEW_DOCUMENT.fullmatch(line)
+            if new_document or not line.strip() or DOCUMENT_MARKER.match(line):
+                if sentence.words:
+                    yield sentence
+                doc_id = sentence.doc_id
+                if line.strip():
+                    given = new_document[1] if new_document else None
+                    doc_id = str(documents) if given is None else given.strip() or None
+                    documents += 1
+                sentence = TaggedSentence(doc_id)
+            elif header is None or number != header.line:
+                self._add_line(sentence, number, line)
+
+    def _add_line(self, sentence: TaggedSentence, number: int, line: str) -> None:
+        cells = self.rows.get(number) or self.split(line)
+        if line.startswith("#") and self._is_comment(line, cells, bool(sentence.words)):
+            return
+        if self.split is _split_at_spaces and len(cells) != self.columns.width:
+            cells = self._mended_cells(number, line, cells)
+        word, tag = self._word_and_tag(number, line, cells)
+        sentence.words.append(word)
+        sentence.tags.append(tag)
+        sentence.lines.append(number)
+
+    def _is_comment(self, line: str, cells: list[str], inside_sentence: bool) -> bool:
+        """Tell a comment from a hashtag, erring towards the error of a missing tag."""
+        is_tabbed = self.split is _split_at_tabs
+        if len(cells) == self.columns.width and (is_tabbed or not _METADATA.match(line)):
+            tag = cells[self.columns.tag].strip()
+            if is_tag(tag) or tag in self.tags_seen:
+                return False
+        if _METADATA.match(line):
+            return True
+        if is_tabbed and len(cells) > 1:
+            return False
+        fields = line.split()
+        if len(fields) > (2 if is_tabbed else self.columns.width):
+            return True
+        is_hashtag = any(map(str.isalnum, fields[0]))
+        return not (inside_sentence or is_hashtag or is_tag(fields[-1]))
+
+    def _mended_cells(self, number: int, line: str, cells: list[str]) -> list[str]:
+        """With spaces between columns, only the number of cells shows which one is which."""
+        width = self.columns.width
+        if len(cells) == width - 1 and line[0] in " \t" and is_tag(cells[-1]):
+            return ["", *cells]
+        if len(cells) < width:
+            raise self.source.error(
+                f"{quoted(line)} has no tag, or lacks another of the {width} columns; add it.",
+                number,
+            )
+        *parts, tag = cells
+        if width == 2 and self.columns.word == 0 and not any(map(is_tag, parts[1:])):
+            self.source.note("spaced_word", number, line)
+            return [" ".join(parts), tag]
+        raise self.source.error(
+            f"{quoted(line)} has {len(cells)} columns where other rows have {width}; "
+            "separate the columns with tabs if words hold spaces.",
+            number,
+        )
+
+    def _word_and_tag(self, number: int, line: str, cells: list[str]) -> tuple[str, str]:
+        try:
+            word, tag = cells[self.columns.word], cells[self.columns.tag].strip()
+        except IndexError:
+            word = tag = ""
+        if not tag or len(cells) < 2:
+            raise self.source.error(
+                f"{quoted(line)} has no tag; add a tab and a tag such as O, or ? if it is unknown.",
+                number,
+            )
+        if not word.strip():
+            self.source.note("blank_word", number, line)
+        elif word != word.strip(" "):
+            self.source.note("padded_word", number, word)
+            word = word.strip(" ")
+        return word, tag
