@@ -23,30 +23,32 @@ _REST_OF_GRAPHEME = rf"(?:\u200d\p{{Extended_Pictographic}}|{_MARK})*+"
 # Abbreviations. One that is also a word or a name (No, Jan) counts only before a number.
 _ABBREVIATIONS = """
     Mr Mrs Ms Messrs Dr Prof Rev Hon Jr Sr Sra Srta Dra Mme Mlle Dhr Mevr Hr Fr Sig Dott
-    Gen Gov Sen Rep Pres Lt Col Maj Capt Sgt Adm Cmdr St Ste Mt Ft Ave Blvd Rd
+    Gen Gov Sen Rep Pres Lt Col Maj Capt Sgt Adm Cmdr St Ste Sta Mt Ft Ave Blvd Rd
     Inc Corp Co Cos Ltd Bros Pty Pvt Cia Dept Univ Assn INC CORP CO LTD MR MRS DR
     Calif Fla Conn Mich Minn Ariz Colo Okla Tenn
-    etc vs cf approx dhr mevr drs prof dr mr bijv bzw usw
+    etc v vs cf approx Chr dhr mevr drs prof dr mr bijv bzw usw
 """
 _BEFORE_NUMBERS = """
     Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec
     No Nos Nr Art Sec Fig Vol Ch nr fig vol pp p ca
 """
+_ABBREVIATION = rf"""
+    (?<![{_ALNUM}{_MARK}&°]|{_ALNUM}['’])
+    (?: \p{{Lu}}\p{{M}}?                                # J.
+      | \p{{L}}{{1,2}}\.\p{{L}}{{1,2}}                  # U.S.  e.g.  Ph.D.
+      | {"|".join(_ABBREVIATIONS.split())} )
+"""
 _ABBREVIATION_DOT = rf"""
     \.(?!\.)
-    (?: (?<= (?<![{_ALNUM}{_MARK}&°]|{_ALNUM}['’])
-             (?: \p{{Lu}}\p{{M}}?                       # J.
-               | \p{{L}}{{1,2}}\.\p{{L}}{{1,2}}         # U.S.  e.g.  Ph.D.
-               | {"|".join(_ABBREVIATIONS.split())} ) \. )
-      | (?<= (?<!{_ALNUM}) (?:{"|".join(_BEFORE_NUMBERS.split())}) \. ) (?=\s?\d) )
+    (?: (?<={_ABBREVIATION}\.)
+      | (?<=(?<!{_ALNUM})(?:{"|".join(_BEFORE_NUMBERS.split())})\.) (?=\s?\d) )
 """
 
 _JOINER = rf"""
-      [-‐‑]
-    | (?<!\d)['’] | ['’](?=\d|s)                        # clitics are cut off afterwards
+      [\-‐‑'’]                                          # clitics are cut off afterwards
     | (?<=\d)[.,:/٫٬](?=\d)
     | (?<=\p{{Lu}})&(?=\p{{Lu}})                        # AT&T
-    | \.(?=\p{{Ll}}) | (?<=\p{{Ll}})\.(?=\d\.)          # Amazon.com  v.2.1
+    | \.(?=\p{{Ll}})                                    # Amazon.com
     | (?<=(?<!{_ALNUM})\p{{L}}{{1,2}})\.(?=\p{{L}}{{1,2}}(?!{_ALNUM}))
     | {_ABBREVIATION_DOT}-                              # U.S.-based
     | (?<=[lL])·(?=[lL]) | [׳״]                         # Catalan, Hebrew
@@ -60,7 +62,7 @@ _URL = rf"""
     (?: (?i:(?:https?|ftp)://|www\.) | (?:[a-z0-9\-]{{1,63}}+\.){{1,4}}[a-z]{{2,6}}+(?=/) )
     (?: {_URL_INSIDE}*+ (?: {_URL_END}++ | \([{_URL_END}{_URL_INSIDE}]*+\) ) )++
 """
-_EMAIL = rf"{_ALNUM}[{_ALNUM}{_MARK}.%+\-]{{0,63}}+@{_RUN}(?:[.\-]{_RUN})++"
+_EMAIL = rf"{_ALNUM}[{_ALNUM}{_MARK}.%+'\-]{{0,63}}+@{_RUN}(?:[.\-]{_RUN})++"
 
 _WORD = regex.compile(
     rf"""
@@ -68,10 +70,12 @@ _WORD = regex.compile(
     | (?: {_URL}
         | {_EMAIL}
         | (?<!{_ALNUM})[\#@]{_RUN}
-        | (?:['’](?=s-\p{{Lu}}))?                       # 's-Hertogenbosch
+        | (?: ['’](?=s-\p{{Lu}})                        # 's-Hertogenbosch
+            | (?<!\S)[\-+−](?=\d) )?                    # -0.5
           {_RUN} (?:(?:{_JOINER}){_RUN})*+ (?:{_ABBREVIATION_DOT})?
         | {_CLITIC}(?![{_ALNUM}'’])                     # after U.S. or @ada, or already apart
         | (?<!\S)[:;=]-?[()DPp/](?!\S)                  # emoticons
+        | &(?:amp|lt|gt|quot|apos|nbsp);                # left in text from the web
         | \.{{2,}}+ | [!?]++ | -++ | `` | ''
         | \p{{Regional_Indicator}}{{2}}
         | (?={_SOUTHEAST_ASIAN})\X
@@ -92,7 +96,8 @@ _CLITIC_EDGE = regex.compile(
 )
 
 _FINAL = regex.compile(r"[\p{Sentence_Terminal}…\u037e]+", _FLAGS)
-_DOT_OF_ABBREVIATION = regex.compile(_ABBREVIATION_DOT, _FLAGS)
+# Such a dot is a word of its own after a cut, or in text that was split before: `Mr . Quill`.
+_DOT_OF_ABBREVIATION = regex.compile(rf"{_ABBREVIATION_DOT}|(?<={_ABBREVIATION}[ ])\.", _FLAGS)
 _CLOSING = regex.compile(
     rf"""
       \p{{Pe}}
@@ -126,7 +131,8 @@ def split_words(text: str, cuts: Iterable[int] = ()) -> list[tuple[int, int]]:
 def _uncut_words(text: str) -> Iterator[tuple[int, int]]:
     for match in _WORD.finditer(text):
         word = match.group()
-        if ("'" in word or "’" in word) and "/" not in word:  # A URL keeps its apostrophes.
+        # URLs and e-mail addresses keep their apostrophes.
+        if ("'" in word or "’" in word) and "/" not in word and "@" not in word:
             start, end = match.span()
             edges = (start + edge.start() for edge in _CLITIC_EDGE.finditer(word))
             yield from pairwise((start, *edges, end))
