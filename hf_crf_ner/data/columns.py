@@ -14,7 +14,7 @@ from .tagged import is_tag, is_type_name
 _WORD_HEADING = re.compile(r"(word|token|form|text)s?", re.IGNORECASE)
 _TAG_HEADING = re.compile(r"(\w+[ _-])?(tag|label|ner?|bio|iob2?|entity|class)s?", re.IGNORECASE)
 _SENTENCE_HEADING = re.compile(r"sent(ence)?([ _-]?(id|idx|#|no|number))?", re.IGNORECASE)
-_CHUNK_TAG = re.compile(r"[BI]-[NVP][PC]")
+_CHUNK_TAG = re.compile(r"[BI]-(NP|VP|PP|NC|VC)")  # CoNLL 2003 has phrases before its entities.
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 _FORMAT_ADVICE = "put a word and its tag on each line, with a tab or a space between them."
 
@@ -101,18 +101,16 @@ def _find_tag_column(source: Source, rows: Sequence[Row], indices: Sequence[int]
     values = {index: Counter(row.cells[index].strip() for row in rows) for index in indices}
     tags = {i: sum(n for cell, n in values[i].items() if is_tag(cell)) for i in indices}
     # The first column holds the words unless no other can hold the tags.
-    if plausible := [index for index in indices if index and 2 * tags[index] >= len(rows)]:
-        *others, last = plausible
-        for index in others:
-            if not any(map(_CHUNK_TAG.fullmatch, values[index])):
-                source.note("tag_column", rows[0].line, rows[0].cells[index])
-        # Unless it is a chunk column, and bare type names or numbers follow it.
-        if last == indices[-1] or not any(map(_CHUNK_TAG.fullmatch, values[last])):
-            return last
-    elif tags.get(0, 0) == len(rows):
+    tagged = [index for index in indices if index and 2 * tags[index] >= len(rows)]
+    chunks = [i for i in tagged if i != indices[-1] and any(map(_CHUNK_TAG.fullmatch, values[i]))]
+    if plausible := [index for index in tagged if index not in chunks]:
+        for index in plausible[:-1]:
+            source.note("tag_column", rows[0].line, rows[0].cells[index])
+        return plausible[-1]
+    if tags.get(0) == len(rows):
         return 0
-    for index in reversed(indices):
-        if index and _holds_bare_types(values[index], rows, is_last=index == indices[-1]):
+    for index in reversed([index for index in indices if index and index not in chunks]):
+        if _holds_bare_types(values[index], rows, is_last=index == indices[-1]):
             return index
     if all(map(_INTEGER.fullmatch, values[indices[-1]])):
         raise source.error(
@@ -151,7 +149,7 @@ def _counts_words(cells: Sequence[str]) -> bool:
     numbers = [int(cell) for cell in cells if _INTEGER.fullmatch(cell)]
     steps = sum(right == left + 1 for left, right in pairwise(numbers))
     if len(numbers) == len(cells) and set(numbers) <= {0, 1} and len(cells) <= 3:
-        return True
+        return True  # Too few rows to show any counting.
     return 10 * len(numbers) >= 9 * len(cells) and 3 * steps >= len(cells)
 
 

@@ -87,11 +87,11 @@ def _checked_path(path: object, call: str) -> str:
 
 def _other_format(source: Source) -> str | None:
     """The name of the file's format, if its first lines show that it is not CoNLL."""
-    lines = [line[:1000].rstrip() for line in source.lines[:100] if line.strip()]
+    lines = [line.rstrip() for line in source.lines[:100] if line.strip()]
     if not lines or "\t" in lines[0]:
         return None
     if _JSON_START.match("\n".join(lines)):
         return "JSON"
     # `, O` is a comma and its tag, as in any space-separated file.
-    csv_rows = sum(bool(_CSV_ROW.fullmatch(line)) and line[1] != " " for line in lines)
+    csv_rows = sum(bool(_CSV_ROW.fullmatch(line[-1000:])) and line[1] != " " for line in lines)
     return "CSV" if 2 * csv_rows > len(lines) else None

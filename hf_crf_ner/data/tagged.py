@@ -74,7 +74,7 @@ def _check_tags(source: Source, sentences: Sequence[TaggedSentence], scheme: str
         if row[2] in wrong
     )
     raise source.error(
-        f"{quoted(word)} has no tag, for {quoted(tag)} is not one; "
+        f"{quoted(word)} has no tag ({quoted(tag)} is not one); "
         "give it a tag such as O or B-PER, or ? if it is unknown.",
         line,
     )
