@@ -1,0 +1,141 @@
+"""The error report as one self-contained HTML page."""
+
+import json
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from importlib.resources import files
+from typing import NamedTuple
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from ..core.errors import counted, printable
+from ..core.example import Example, checked_examples
+from ..scoring.alignment import check_aligned
+from ..scoring.breakdown import Breakdown, break_down
+from ..scoring.calibration import ReliabilityBin, calibration_error, outcomes, reliability_bins
+from ..scoring.novelty import TrainingMemory
+from ..scoring.table import percent, tally_cells
+from .confusion import confusion_matrix
+from .passages import list_passages
+from .verdicts import ERRORS, Kind, compare
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """What only a model can add to the report. Every figure is in 0..1.
+
+    `threshold_curve` has rows of (threshold, precision, recall, F1). `threshold` is the one
+    in use, if `decoder` has one. `gold_scores` holds the model's probability of each gold
+    span, parallel to each example's spans.
+    """
+
+    threshold_curve: Sequence[tuple[float, float, float, float]]
+    threshold: float | None
+    decoder: str
+    forecast_f1: float
+    gold_scores: Sequence[Sequence[float]]
+
+
+class _Reliability(NamedTuple):
+    name: str
+    bins: list[ReliabilityBin]
+    error: float | None
+
+
+def render_report(
+    gold: Iterable[Example],
+    predicted: Iterable[Example],
+    *,
+    train: Iterable[Example] | None = None,
+    title: str,
+    probabilities: Probabilities | None = None,
+) -> str:
+    """The page, to be written as UTF-8. It gives no warnings; `score` gives those."""
+    gold, predicted = checked_examples(gold, "gold"), checked_examples(predicted, "predicted")
+    train = None if train is None else checked_examples(train, "train")
+    check_aligned(gold, predicted)
+    memory = None if train is None else TrainingMemory(train)
+    breakdown = break_down(gold, predicted, memory)
+    reliability = _reliability(gold, predicted, train) if probabilities else []
+    comparisons = [compare(left, right.spans) for left, right in zip(gold, predicted, strict=True)]
+    labels = _commonest_first(breakdown)
+    # A type whose every prediction is unjudged has no score, but its spans are still shown.
+    unscored = sorted({s.label for example in predicted for s in example.spans} - set(labels))
+    gold_scores = probabilities.gold_scores if probabilities else None
+    data = {
+        "labels": [printable(label) for label in labels + unscored],
+        "kinds": [kind.text for kind in Kind],
+        "errors": ERRORS,
+        "passages": list_passages(comparisons, labels + unscored, memory, gold_scores),
+    }
+    return _fill_template(
+        title=title,
+        sentences=len(gold),
+        breakdown=breakdown,
+        labels=labels,
+        gold_kinds=Counter(v.kind for comparison in comparisons for v in comparison.gold),
+        predicted_kinds=Counter(v.kind for comparison in comparisons for v in comparison.predicted),
+        confusion=confusion_matrix(comparisons, labels),
+        probabilities=probabilities,
+        reliability=reliability,
+        data=_script_safe_json(data),
+    )
+
+
+def _commonest_first(breakdown: Breakdown) -> list[str]:
+    types = breakdown.types
+    return sorted(types, key=lambda label: (-types[label].gold, -types[label].predicted))
+
+
+def _reliability(
+    gold: Sequence[Example], predicted: Sequence[Example], train: Sequence[Example] | None
+) -> list[_Reliability]:
+    groups = {"all": outcomes(gold, predicted)}
+    if train is not None:
+        groups["unseen"] = outcomes(gold, predicted, train)
+    return [
+        _Reliability(name, reliability_bins(pairs), calibration_error(pairs))
+        for name, pairs in groups.items()
+    ]
+
+
+def _script_safe_json(data: object) -> str:
+    # Without "<", no text can close the script element or open a comment inside it.
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return text.replace("<", r"\u003c")
+
+
+def _fill_template(**context: object) -> str:
+    environment = Environment(
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, counted=counted, thousands="{:,}".format)
+    environment.globals.update(Kind=Kind, ERRORS=ERRORS, tally_cells=tally_cells)
+    style, script = _asset("page.css"), _asset("page.js")
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    template = environment.get_template("page.html")
+    return template.render(context, style=style, script=script, policy=policy)
+
+
+def _shown(value: object) -> object:
+    """Spell out control characters in every plain string that the templates print."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / name).read_text(encoding="utf-8")
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

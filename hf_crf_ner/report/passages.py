@@ -1,0 +1,139 @@
+"""The data behind the list of sentences. `page.js` reads these tuples by position."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from ..core.errors import printable
+from ..core.spans import Span
+from ..scoring.novelty import SUBSETS, TrainingMemory
+from .verdicts import Comparison, Kind, Verdict
+
+# A longer sentence is listed in parts, so that a page of the list has a bounded size.
+LONGEST_PASSAGE = 100
+_SHORTEST_PASSAGE = 40
+_FULL_STOPS = frozenset(".!?。！？؟।")
+
+
+class Mark(NamedTuple):
+    """A span to highlight. Positions count from the start of the sentence."""
+
+    start: int
+    end: int
+    label: int
+    kind: Kind
+    taken_for: int | None  # The predicted type of a gold span whose type was mistaken.
+    subsets: int  # Bit i is set if the span counts in the score of SUBSETS[i].
+    probability: float | None
+    confidence: float | None  # How sure the model is of its own reading of these words.
+
+
+class Passage(NamedTuple):
+    """The `words` of a sentence from position `start` on, and the marks that touch them."""
+
+    sentence_number: int
+    sentence_length: int
+    start: int
+    words: list[str]
+    unknown: list[int]
+    gold: list[Mark]
+    predicted: list[Mark]
+
+
+def list_passages(
+    comparisons: Sequence[Comparison],
+    labels: Sequence[str],
+    memory: TrainingMemory | None,
+    gold_scores: Sequence[Sequence[float]] | None,
+) -> list[Passage]:
+    """Every sentence in order; without `gold_scores`, no mark has a probability."""
+    numbers = {label: number for number, label in enumerate(labels)}
+    passages: list[Passage] = []
+    for index, comparison in enumerate(comparisons):
+        scores = None if gold_scores is None else gold_scores[index]
+        gold, predicted = _marks(comparison, numbers, memory, scores)
+        words, unknown = comparison.example.words, comparison.example.unknown
+        passages.extend(
+            Passage(
+                sentence_number=index + 1,
+                sentence_length=len(words),
+                start=start,
+                words=[printable(word) for word in words[start:end]],
+                unknown=[position for position in range(start, end) if position in unknown],
+                gold=_touching(gold, start, end),
+                predicted=_touching(predicted, start, end),
+            )
+            for start, end in pairwise(_cuts(words, [*gold, *predicted]))
+        )
+    return passages
+
+
+def _marks(
+    comparison: Comparison,
+    numbers: Mapping[str, int],
+    memory: TrainingMemory | None,
+    gold_scores: Sequence[float] | None,
+) -> tuple[list[Mark], list[Mark]]:
+    gold_bits, predicted_bits = _subset_bits(comparison, memory)
+    gold = [_mark(verdict, numbers, gold_bits) for verdict in comparison.gold]
+    predicted = [_mark(verdict, numbers, predicted_bits) for verdict in comparison.predicted]
+    for index, (_, kind, rivals) in enumerate(comparison.gold):
+        if kind is Kind.WRONG_TYPE:
+            gold[index] = gold[index]._replace(taken_for=numbers[rivals[0].label])
+    if gold_scores is None:
+        return gold, predicted
+    for index, (verdict, score) in enumerate(zip(comparison.gold, gold_scores, strict=True)):
+        rival_scores = (rival.score or 0.0 for rival in verdict.rivals)
+        gold[index] = _scored(gold[index], score, max(rival_scores, default=1 - score))
+    for index, (span, _, _) in enumerate(comparison.predicted):
+        predicted[index] = _scored(predicted[index], span.score or 0.0, span.score or 0.0)
+    return gold, predicted
+
+
+def _mark(verdict: Verdict, numbers: Mapping[str, int], bits: Mapping[Span, int]) -> Mark:
+    span, kind, _ = verdict
+    return Mark(
+        span.start, span.end, numbers[span.label], kind, None, bits.get(span, 0), None, None
+    )
+
+
+def _scored(mark: Mark, probability: float, confidence: float) -> Mark:
+    # The top of the list is decided among values very close to 1.
+    return mark._replace(
+        probability=round(float(probability), 3), confidence=round(float(confidence), 7)
+    )
+
+
+def _subset_bits(
+    comparison: Comparison, memory: TrainingMemory | None
+) -> tuple[dict[Span, int], dict[Span, int]]:
+    sides: tuple[dict[Span, int], dict[Span, int]] = ({}, {})
+    if memory:
+        kept = [span for span, kind, _ in comparison.predicted if kind is not Kind.NOT_JUDGED]
+        for name, members in memory.subsets(comparison.example, kept).items():
+            for bits, spans in zip(sides, members, strict=True):
+                bits.update({span: bits.get(span, 0) | 1 << SUBSETS.index(name) for span in spans})
+    return sides
+
+
+def _cuts(words: Sequence[str], marks: Sequence[Mark]) -> Iterator[int]:
+    """The edges of the passages: outside entities and after a full stop, where possible."""
+    start = 0
+    yield start
+    if len(words) > LONGEST_PASSAGE:
+        inside = {position for mark in marks for position in range(mark.start + 1, mark.end)}
+        edges = {position for mark in marks for position in (mark.start, mark.end)}
+        while len(words) - start > LONGEST_PASSAGE:
+            last = min(start + LONGEST_PASSAGE, len(words) - _SHORTEST_PASSAGE)
+            start = min(
+                range(start + _SHORTEST_PASSAGE, last + 1),
+                key=lambda at: (at in inside, words[at - 1] not in _FULL_STOPS, at in edges),
+            )
+            yield start
+    yield len(words)
+
+
+def _touching(marks: list[Mark], start: int, end: int) -> list[Mark]:
+    first = bisect_right(marks, start, key=lambda mark: mark.end)
+    return marks[first : bisect_left(marks, end, key=lambda mark: mark.start)]

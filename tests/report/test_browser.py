@@ -1,0 +1,214 @@
+import pytest
+
+from hf_crf_ner import Example, Span
+from hf_crf_ner.core.errors import printable
+from hf_crf_ner.report.page import Probabilities
+from tests.report.samples import GOLD, PREDICTED, PROBABILITIES, TRAIN
+
+
+@pytest.fixture
+def page(open_report):
+    return open_report(GOLD, PREDICTED, train=TRAIN, probabilities=PROBABILITIES)
+
+
+def texts(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def listed(page):
+    places = texts(page, "#passages .note b")
+    return [int(place.removeprefix("Sentence ").replace(",", "")) for place in places]
+
+
+def choose(page, **options):
+    for name, label in options.items():
+        page.select_option(f"[name={name}]", label=label)
+
+
+def test_the_tables_hold_the_scores_and_counts(page):
+    assert texts(page, "#criteria td b") == ["33.3", "50.0", "50.0", "74.1"]
+    assert texts(page, "#types tbody tr") == [
+        "PER 40.0 50.0 33.3 3 2",
+        "ORG 0.0 0.0 0.0 2 2",
+        "LOC 66.7 50.0 100.0 1 2",
+    ]
+    assert texts(page, "#novelty td b") == ["50.0", "0.0", "0.0"]
+    assert texts(page, "#errors td:nth-child(2)") == ["2", "2", "", "1", "1", "6"]
+    assert texts(page, "#errors tr > td:nth-child(4)") == ["2", "", "1", "1", "2", "6"]
+    assert texts(page, "#confusion tr") == [
+        "gold ↓ predicted → missed wrong boundary PER ORG LOC",
+        "spurious · 1 ·",
+        "wrong boundary 1 1 ·",
+        "PER 2 · 1 · ·",
+        "ORG · 1 · · 1",
+        "LOC · · · · 1",
+    ]
+
+
+def test_bars_are_as_long_as_their_scores(page):
+    track, bar = (rect.bounding_box() for rect in page.locator("#types rect").all()[:2])
+    assert bar["width"] / track["width"] == pytest.approx(0.4, abs=0.01)
+
+
+def test_the_probability_parts(page):
+    assert texts(page, "#threshold .figures div") == [
+        "F1 in use: threshold 0.5 33.3",
+        "Best F1 here: threshold 0.9 50.0",
+    ]
+    assert page.get_attribute("polyline.f1", "points").split() == ["238.0,171.4", "386.8,134.0"]
+    assert texts(page, "#reliability .figures dd") == ["0.462", "0.707", "75.0", "33.3"]
+    assert page.locator("#reliability .plot circle").count() == 4
+
+
+def test_without_a_model_or_training_data_those_parts_are_absent(open_report):
+    page = open_report(GOLD, PREDICTED)
+    assert page.locator(".plot").count() == 0
+    assert "--train FILE" in page.inner_text("#novelty")
+    assert page.is_hidden("[name=subset]")
+    assert listed(page) == [2, 3, 4, 5, 6]
+    assert "0." not in page.inner_text("#passages")
+
+
+def test_the_most_confident_disagreements_come_first(page):
+    assert listed(page) == [6, 3, 2, 5, 4]
+
+
+def test_errors_are_named_in_words_beside_the_entity(page):
+    assert texts(page, "#passages li:nth-child(3) dd") == [
+        "Quill PER 0.30 missed left Oslo LOC 0.95",
+        "Quill left Oslo LOC 0.95",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "sentences"),
+    [
+        ({"kind": "missed"}, [6, 2]),
+        ({"kind": "spurious"}, [3]),
+        ({"kind": "wrong boundary"}, [5]),
+        ({"kind": "correct"}, [1, 2]),
+        ({"kind": "all sentences"}, [6, 3, 2, 5, 4, 1, 7]),
+        ({"label": "LOC"}, [4]),
+        ({"kind": "missed", "label": "LOC"}, []),
+        ({"kind": "wrong type", "takenFor": "LOC"}, [4]),
+        ({"kind": "wrong type", "takenFor": "ORG"}, []),
+        ({"subset": "seen"}, [6, 3, 4]),
+        ({"subset": "unseen"}, [3, 2, 5]),
+    ],
+    ids=str,
+)
+def test_filters(page, options, sentences):
+    choose(page, **options)
+    assert listed(page) == sentences
+
+
+def test_search_ignores_case_is_literal_and_can_be_reset(page):
+    page.fill("[name=query]", " left  OSLO")
+    page.press("[name=query]", "Enter")
+    assert listed(page) == [2]
+    page.fill("[name=query]", ".*")
+    assert page.inner_text("#matches") == "No sentence matches."
+    page.click("#clear")
+    assert page.inner_text("#matches") == "5 sentences match."
+
+
+def test_search_needs_no_spaces_in_chinese(open_report):
+    gold = [Example(list(text), [Span(0, 1, "X")]) for text in ("我们开会", "在青岚镇开会")]
+    page = open_report(gold, [Example(example.words) for example in gold])
+    page.fill("[name=query]", "青岚镇")
+    assert listed(page) == [2]
+
+
+def test_the_tables_link_to_their_sentences(page):
+    page.click("#confusion tbody tr:nth-child(4) td:last-child a")
+    assert listed(page) == [4]
+    page.click("#errors a:text('missed')")
+    assert listed(page) == [6, 2]
+    page.click("#types a:has-text('ORG')")
+    assert listed(page) == [3, 5, 4]
+
+
+def test_a_prediction_on_unknown_words_is_shown_but_is_no_error(open_report):
+    words = ["Ada", "left"]
+    page = open_report([Example(words, unknown=[0])], [Example(words, [Span(0, 1, "PER")])])
+    assert "Left out: 1 prediction on unknown words" in page.inner_text("header")
+    assert listed(page) == []
+    choose(page, kind="not judged")
+    assert texts(page, "#passages mark") == ["Ada PER not judged"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "</script><script>console.log(1)</script>",
+        "<!--<script>",
+        "</title></option><img src=x>",
+        "\"' onclick='x' &amp; \\",
+        "{{ 7 * 7 }} %s",
+        "__proto__",
+        "שלום مرحبا",
+        "\u202eabc\u2066\x00",
+        "\ud800 😀",
+    ],
+    ids=ascii,
+)
+def test_words_labels_and_titles_stay_text(open_report, text):
+    gold = [Example([text, text], [Span(0, 1, text)])]
+    page = open_report(gold, [Example([text, text])], title=text, train=gold)
+    shown = printable(text)
+    for selector in ("h1", "#types tbody th", "mark .words", "mark bdi", "#confusion thead bdi"):
+        assert texts(page, selector) == [shown]
+    assert page.title() == page.get_attribute("#confusion bdi", "title") == shown
+    assert page.locator("script, img").count() == 2
+    choose(page, label=shown)
+    assert texts(page, "#passages dd")[1] == f"{shown} {shown}"
+
+
+def test_a_sentence_runs_in_the_direction_of_its_words_not_its_labels(open_report):
+    gold = [Example(["דוד", "הלך"], [Span(0, 1, "PER")]), Example(["1", "go"], [Span(0, 1, "אדם")])]
+    page = open_report(gold, [Example(example.words) for example in gold])
+    lines = page.locator("#passages dd")
+    directions = lines.evaluate_all("all => all.map(line => getComputedStyle(line).direction)")
+    assert directions == ["rtl", "rtl", "ltr", "ltr"]
+
+
+@pytest.mark.parametrize("gold", [[], [Example([])]], ids=["no sentences", "no words"])
+def test_nothing_to_score(open_report, gold):
+    probabilities = Probabilities([], None, "viterbi", 0.0, [[] for _ in gold])
+    page = open_report(gold, gold, train=[], probabilities=probabilities)
+    assert texts(page, ".headline dd") == ["-"] * 4
+    assert page.inner_text("#matches") == "No sentence matches."
+
+
+def test_fifty_thousand_sentences_are_paged(open_report):
+    gold = [Example([f"name{number}.", "left"], [Span(0, 1, "PER")]) for number in range(50_000)]
+    page = open_report(gold, [Example(example.words) for example in gold])
+    assert page.inner_text("#matches") == "50,000 sentences match."
+    assert page.locator("*").count() < 1000
+    page.click("#next")
+    assert listed(page) == list(range(26, 51))
+    page.fill("#page", "99999")
+    page.press("#page", "Enter")
+    assert listed(page)[-1] == 50_000
+    assert page.is_disabled("#next")
+    page.fill("[name=query]", "name41234.")
+    assert listed(page) == [41_235]
+
+
+def test_one_huge_sentence_is_paged_even_inside_an_entity(open_report):
+    words = [f"w{number}" for number in range(100_000)]
+    gold = Example(words, [Span(start, start + 2, "X") for start in range(0, 100_000, 10)])
+    page = open_report([gold], [Example(words, [Span(0, 100_000, "X")])])
+    assert page.inner_text("#matches").startswith("1 sentence matches, in ")
+    assert len(page.inner_text("#passages")) < 50_000
+    page.fill("[name=query]", "w99999")
+    assert texts(page, "#passages mark")[-1].endswith("w99999 X wrong boundary")
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_forty_long_types_do_not_widen_the_page(open_report, width):
+    gold = [Example(["x" * 500], [Span(0, 1, f"{number}{'y' * 80}")]) for number in range(40)]
+    page = open_report(gold, gold[::-1], title="z" * 300)
+    page.set_viewport_size({"width": width, "height": 800})
+    assert page.locator("#types tbody tr").count() == 40
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
