@@ -43,3 +43,9 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     """Refuse a `value` for `option` that is not among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise NerError(f"{option}={value!r} is not known; use {', '.join(map(repr, choices))}.")
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error as one sentence."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return lines[0].rstrip(". :") + "."

@@ -106,3 +106,10 @@ def tags_of(example: Example, scheme: str) -> list[str]:
     for position in example.unknown:
         tags[position] = UNKNOWN
     return tags
+
+
+def with_predictions(example: Example, spans: Iterable[Span]) -> Example:
+    """The example with `spans` as its entities. A prediction leaves no word unknown."""
+    return Example(
+        example.words, spans, doc_id=example.doc_id, text=example.text, offsets=example.offsets
+    )

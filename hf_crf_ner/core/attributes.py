@@ -1,0 +1,105 @@
+"""What the word features know about a word, as stable hashes.
+
+Saved models hold weights by these hashes, so an attribute's meaning never changes: add a new one.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import groupby
+from typing import NamedTuple
+
+from .errors import NerError
+
+ABSENT = 0  # The hash of an attribute that is padding, or was deleted: it makes no feature.
+
+
+def _shape(word: str) -> str:
+    """`Xxxx-dd` for `Apollo-11`: runs of one kind of character stop at three."""
+    kinds = (
+        "X" if char.isupper() else "x" if char.isalpha() else "d" if char.isdigit() else char
+        for char in word
+    )
+    return "".join("".join(run)[:3] for _, run in groupby(kinds))
+
+
+def _letter_case(word: str) -> str:
+    if word[:1].isupper():
+        return "upper" if word.isupper() else "title"
+    return "lower" if word.islower() else "other"
+
+
+def _affix(part: slice) -> Callable[[str], str]:
+    return lambda word: word.lower()[part]
+
+
+_ATTRIBUTES: dict[str, Callable[[str], str]] = {
+    "word": str.lower,
+    **{f"prefix{size}": _affix(slice(size)) for size in range(1, 5)},
+    **{f"suffix{size}": _affix(slice(-size, None)) for size in range(1, 5)},
+    "shape": _shape,
+    "capitalization": _letter_case,
+}
+_GROUPS = {
+    "affixes": [name for name in _ATTRIBUTES if name.startswith(("prefix", "suffix"))],
+    "neighbors": [f"{name}{offset:+}" for name in ("word", "shape") for offset in (-2, -1, 1, 2)],
+}
+_BRITISH = {"capitalisation": "capitalization", "neighbours": "neighbors"}
+_ALL = ("word", "affixes", "shape", "capitalization", "neighbors")
+_TEMPLATE = re.compile(rf"({'|'.join(_ATTRIBUTES)})([+-][1-7])?")
+
+
+class Template(NamedTuple):
+    """A kind of feature: one attribute of the word `offset` places away."""
+
+    attribute: str
+    offset: int
+
+
+def feature_names(option: bool | Iterable[str]) -> list[str]:
+    """The `word_features` option as a list of single templates, such as `word-1`."""
+    if isinstance(option, str):
+        raise NerError(f"`word_features` is True, False or a list: word_features=[{option!r}].")
+    given = (_ALL if option else ()) if isinstance(option, bool) else option
+    spelt = (_BRITISH.get(name, name) for name in given)
+    names = list(dict.fromkeys(part for name in spelt for part in _GROUPS.get(name, [name])))
+    templates(names)
+    return names
+
+
+def templates(names: Iterable[str]) -> list[Template]:
+    parsed = []
+    for name in names:
+        if not (match := _TEMPLATE.fullmatch(str(name))):
+            raise NerError(
+                f"{name!r} is not a word feature; use {', '.join([*_GROUPS, *_ATTRIBUTES])}, "
+                "or a neighbor's, such as word-1 or shape+2."
+            )
+        parsed.append(Template(match[1], int(match[2] or 0)))
+    return parsed
+
+
+def attribute_names(names: Iterable[str]) -> tuple[str, ...]:
+    """The attributes that the features `names` need, in the order of the processor's columns."""
+    return tuple(dict.fromkeys(template.attribute for template in templates(names)))
+
+
+def stable_hash(text: str) -> int:
+    """56 bits, which leaves room in an int64 for a template's offset. Never `ABSENT`."""
+    digest = blake2b(text.encode("utf-8", "surrogatepass"), digest_size=7).digest()
+    return int.from_bytes(digest, "big") or 1
+
+
+def hash_attributes(words: Sequence[str], attributes: tuple[str, ...]) -> list[tuple[int, ...]]:
+    """(words, attributes) hashes."""
+    return [_hash_word(word, index == 0, attributes) for index, word in enumerate(words)]
+
+
+@lru_cache(maxsize=2**16)
+def _hash_word(word: str, opens_sentence: bool, attributes: tuple[str, ...]) -> tuple[int, ...]:
+    # A capital letter says little at the start of a sentence, so there it is another feature.
+    marks = {"capitalization": "^"} if opens_sentence else {}
+    return tuple(
+        stable_hash(f"{name}={marks.get(name, '')}{_ATTRIBUTES[name](word)}") for name in attributes
+    )

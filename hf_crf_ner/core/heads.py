@@ -1,0 +1,29 @@
+"""What tells the CRF head from the softmax head: the loss, and the scores of steps."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from .chain import Chain
+from .crf import Steps, build_chain
+from .tagset import IGNORED, TagSet
+
+
+@dataclass(frozen=True)
+class Head:
+    """Turns packed `emissions` (words, tags), at the true positions of `mask`, into results."""
+
+    tagset: TagSet
+    steps: Steps | None  # None for the softmax head.
+    constrained: bool
+
+    def chain(self, emissions: Tensor, mask: Tensor) -> Chain:
+        return build_chain(emissions, mask, self.tagset, self.steps, self.constrained)
+
+    def summed_loss(self, emissions: Tensor, mask: Tensor, tags: Tensor) -> Tensor:
+        """Minus the log-likelihood of `tags`, shaped like `mask`, where -100 is any tag."""
+        if self.steps is None:
+            return nn.functional.cross_entropy(
+                emissions, tags[mask], ignore_index=IGNORED, reduction="sum"
+            )
+        return -self.chain(emissions, mask)._log_prob_partial(tags).sum()

@@ -1,0 +1,289 @@
+"""The model: emissions from an encoder and word features, under a CRF or softmax head."""
+
+import copy
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForTokenClassification,
+    PreTrainedModel,
+    initialization,
+)
+from transformers.modeling_outputs import TokenClassifierOutput
+
+from .alignment import Alignment, repair_tags
+from .attributes import feature_names
+from .chain import Chain
+from .config import CrfNerConfig, decoder_of, tagset_of
+from .crf import CRF
+from .encoding import Layers, piece_states, pool_words
+from .errors import NerError, counted, warn
+from .example import Example, checked_examples
+from .heads import Head
+from .pretrained import (
+    is_local,
+    layer_indices,
+    load_encoder,
+    load_tokenizer,
+    no_pooler,
+    special_ids,
+    window_size,
+    word_start_table,
+)
+from .tagset import IGNORED, TagSet
+from .word_features import WordFeatures, example_keys
+
+
+class CrfNerModel(PreTrainedModel):
+    """A token classifier whose predictions are always valid entities.
+
+    `from_encoder` creates one and `from_pretrained` restores one.
+    """
+
+    config: CrfNerConfig
+    config_class = CrfNerConfig
+    base_model_prefix = "encoder"
+    supports_gradient_checkpointing = True
+    _supports_sdpa = True
+    _keep_in_fp32_modules_strict: ClassVar[Any] = ["crf", "classifier", "word_features", "tag_bias"]
+
+    piece_starts_word: Tensor
+
+    def __init__(self, config: CrfNerConfig) -> None:
+        super().__init__(config)
+        tagset = tagset_of(config)
+        self.encoder: Any = None
+        if (inner := config.encoder_config) is not None:
+            self.encoder = AutoModel.from_config(inner, trust_remote_code=False, **no_pooler(inner))
+            self.dropout = nn.Dropout(config.dropout)
+            self.classifier = nn.Linear(inner.hidden_size, len(tagset))
+            self.register_buffer(
+                "piece_starts_word", torch.ones(inner.vocab_size, dtype=torch.bool)
+            )
+        else:
+            self.tag_bias = nn.Parameter(torch.zeros(len(tagset)))
+        if config.word_features:
+            count = config.num_word_features
+            self.word_features = WordFeatures(config.word_features, count, len(tagset))
+        if config.head == "crf":
+            self.crf = CRF(tagset.labels, constrained=config.constrained)
+        self.post_init()
+        self._apply_freezing()
+
+    @classmethod
+    def from_encoder(
+        cls,
+        name: str | os.PathLike[str] | None,
+        *,
+        labels: Sequence[str],
+        head: str = "crf",
+        constrained: bool = True,
+        freeze_encoder: bool = False,
+        layers: str | Sequence[int] = "last",
+        pooling: str = "first",
+        window: int | None = None,
+        word_features: bool | Sequence[str] = False,
+        vocabulary: Iterable[Example] | None = None,
+    ) -> Self:
+        """A new head for the tags `labels` on the encoder `name`: a Hub id, a folder or None.
+
+        Word features, which are always on without an encoder, get a weight for each feature of
+        the examples in `vocabulary`. docs/models.md describes the other options.
+        """
+        tags = TagSet(labels).labels
+        features = feature_names(word_features or name is None)
+        keys = _occurring_keys(vocabulary, features) if features else torch.zeros(0)
+        config = CrfNerConfig(
+            id2label=dict(enumerate(tags)),
+            label2id={tag: index for index, tag in enumerate(tags)},
+            head=head,
+            constrained=constrained,
+            freeze_encoder=freeze_encoder,
+            pooling=pooling,
+            word_features=features or None,
+            num_word_features=len(keys),
+        )
+        model = cls(config) if name is None else cls._on(os.fspath(name), config, layers, window)
+        if features:
+            model.word_features.keys.copy_(keys)
+        return model.eval()
+
+    @classmethod
+    def _on(
+        cls, name: str, config: CrfNerConfig, layers: str | Sequence[int], window: int | None
+    ) -> Self:
+        encoder, tokenizer = load_encoder(name), load_tokenizer(name)
+        # Sharing the live config would reset that encoder's attention, and it would read padding.
+        config.encoder_config = copy.deepcopy(encoder.config)
+        config.encoder_config._name_or_path = ""
+        config.encoder_name = None if is_local(name) else name
+        config.layers = layer_indices(layers, encoder.config)
+        config.window = window_size(encoder, tokenizer, window)
+        config.prefix_ids, config.suffix_ids = special_ids(tokenizer)
+        model = cls(config)
+        model.encoder.load_state_dict(encoder.state_dict())
+        model.piece_starts_word.copy_(word_start_table(tokenizer, encoder.config.vocab_size))
+        return model
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        """Restore a saved model, still frozen if it was. See `PreTrainedModel.from_pretrained`."""
+        loaded: Any = super().from_pretrained(*args, **kwargs)
+        (loaded[0] if isinstance(loaded, tuple) else loaded)._apply_freezing()
+        return loaded
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, CRF | WordFeatures | CrfNerModel):
+            for parameter in module.parameters(recurse=False):
+                initialization.zeros_(parameter)
+        else:
+            super()._init_weights(module)
+
+    def _apply_freezing(self) -> None:
+        if self.encoder is not None and self.config.freeze_encoder:
+            self.encoder.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> Self:
+        """As for any module, but a frozen encoder's dropout stays off."""
+        super().train(mode)
+        if self.encoder is not None and self.config.freeze_encoder:
+            self.encoder.eval()
+        return self
+
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> Any:
+        """Resize the encoder's embeddings. New pieces count as whole words."""
+        embeddings = self.encoder.resize_token_embeddings(*args, **kwargs)
+        size = self.config.encoder_config.vocab_size = embeddings.weight.shape[0]
+        table = self.piece_starts_word
+        self.piece_starts_word = nn.functional.pad(table, (0, size - len(table)), value=True)
+        self._apply_freezing()
+        return embeddings
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        word_starts: Tensor | None = None,
+        word_attributes: Tensor | None = None,
+        **kwargs: Any,
+    ) -> TokenClassifierOutput:
+        """Tag rows of any length.
+
+        `input_ids`, `attention_mask`, `labels` and `word_starts` are (batch, pieces), and
+        `word_attributes` is (batch, words, attributes). Words start at `word_starts`, else where
+        `labels` is not -100, else where the vocabulary says. A word whose label is -100 may be
+        anything. `loss` is the mean over labelled words. `logits` is (batch, pieces, tags): in
+        evaluation mode its argmax is the decoded result, and in training mode it is emissions.
+        """
+        alignment = self._align(input_ids, attention_mask, word_starts, labels)
+        emissions = self._emissions(input_ids, alignment, word_attributes)
+        head, loss = self._head(), None
+        if labels is not None:
+            tags = self._valid_tags(alignment.word_tags(labels), alignment.words)
+            # Trainer counts the words of all accumulated batches, which keeps their sum exact.
+            count = kwargs.get("num_items_in_batch")
+            count = (tags != IGNORED).sum() if count is None else torch.as_tensor(count)
+            loss = head.summed_loss(emissions, alignment.words, tags) / count.clamp(min=1)
+        if self.training:
+            logits = alignment.piece_logits(emissions, emissions, head.tagset)
+        else:
+            chain = head.chain(emissions.detach(), alignment.words)
+            logits = alignment.decoded_logits(chain, decoder_of(self.config), head.tagset)
+        return TokenClassifierOutput(loss=loss, logits=logits)  # type: ignore[arg-type]
+
+    def _head(self) -> Head:
+        steps = self.crf._steps if self.config.head == "crf" else None
+        return Head(tagset_of(self.config), steps, self.config.constrained)
+
+    def _chain(self, batch: dict[str, Tensor]) -> Chain:
+        """The chain over the words of a batch from the processor."""
+        alignment = self._align(batch["input_ids"], batch["attention_mask"], batch["word_starts"])
+        emissions = self._emissions(batch["input_ids"], alignment, batch.get("word_attributes"))
+        return self._head().chain(emissions, alignment.words)
+
+    def _align(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None,
+        word_starts: Tensor | None,
+        labels: Tensor | None = None,
+    ) -> Alignment:
+        config = self.config
+        real = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+        real = real.bool()
+        specials = input_ids.new_tensor((config.prefix_ids or []) + (config.suffix_ids or []))
+        ordinary = real & ~torch.isin(input_ids, specials)
+        if word_starts is not None:
+            starts = real & word_starts.bool()
+        elif labels is not None:
+            starts = real & (labels != IGNORED)
+        elif self.encoder is None:
+            starts = real
+        else:
+            starts = ordinary & (self.piece_starts_word[input_ids] | (ordinary.cumsum(1) == 1))
+        return Alignment(real, starts, starts | (ordinary & (starts.cumsum(1) > 0)))
+
+    def _word_states(
+        self, input_ids: Tensor, alignment: Alignment, mixes: Sequence[Layers]
+    ) -> Tensor:
+        """(words, mixes, width)."""
+        real = alignment.real
+        if not real.any():
+            return self.classifier.weight.new_zeros(0, len(mixes), self.classifier.weight.shape[1])
+        lengths = real.sum(1).tolist()
+        states = piece_states(self.encoder, self.config, input_ids[real], lengths, mixes)
+        pooling = self.config.pooling
+        return pool_words(states, alignment.starts[real], alignment.inside[real], pooling)
+
+    def _emissions(
+        self, input_ids: Tensor, alignment: Alignment, attributes: Tensor | None
+    ) -> Tensor:
+        """(words, tags), in float32."""
+        words = alignment.words
+        if self.config.word_features and attributes is None:
+            raise NerError(
+                "This model reads word features, which a tokenizer does not give; tag with "
+                "hf_crf_ner.load(path), or prepare batches with CrfNerProcessor."
+            )
+        emissions: Tensor
+        if self.encoder is None:
+            emissions = self.tag_bias
+        else:
+            states = self._word_states(input_ids, alignment, [self.config.layers])[:, 0]
+            with torch.autocast(states.device.type, enabled=False):
+                emissions = self.classifier(self.dropout(states.to(self.classifier.weight.dtype)))
+        if self.config.word_features and attributes is not None:
+            packed = attributes[:, : words.shape[1]][words]
+            emissions = emissions + self.word_features(packed, words.sum(1))
+        return emissions.to(torch.promote_types(emissions.dtype, torch.float32))
+
+    def _valid_tags(self, tags: Tensor, mask: Tensor) -> Tensor:
+        tags, repairs = repair_tags(tags, mask, tagset_of(self.config))
+        if repairs:
+            entities = counted(repairs, "ill-formed entity", "ill-formed entities")
+            warn(f"Repaired {entities} in a batch's labels by the CoNLL rule.")
+        return tags
+
+
+def _occurring_keys(vocabulary: Iterable[Example] | None, names: Sequence[str]) -> Tensor:
+    examples = checked_examples(vocabulary or (), "vocabulary")
+    if not any(example.words for example in examples):
+        raise NerError(
+            "Word features need the training words: "
+            "from_encoder(name, labels=..., word_features=True, vocabulary=examples)."
+        )
+    keys: Tensor = example_keys(examples, names).unique()
+    return keys
+
+
+AutoConfig.register(CrfNerConfig.model_type, CrfNerConfig, exist_ok=True)
+AutoModelForTokenClassification.register(CrfNerConfig, CrfNerModel, exist_ok=True)
+# These make every save, even of a loaded model, copy this code beside the weights.
+CrfNerConfig.register_for_auto_class()
+CrfNerModel.register_for_auto_class("AutoModelForTokenClassification")
