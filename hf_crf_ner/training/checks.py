@@ -1,0 +1,58 @@
+"""What to tell a user about their data before training on it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..core.errors import NerError, counted, warn
+from ..core.example import Example
+from ..core.processor import CrfNerProcessor
+
+MULTILINGUAL_ENCODER = "distilbert/distilbert-base-multilingual-cased"
+
+_COMMON_WORDS = 300
+_MOST_UNKNOWN = 0.1
+_MOST_SPLIT = 0.5
+_ENOUGH_WORDS = 50
+
+
+def entity_types(train: Sequence[Example], dev: Sequence[Example] | None) -> list[str]:
+    """The types that the model will have."""
+    types = {span.label for example in train for span in example.spans}
+    if not types:
+        raise NerError(
+            f"The training data has no entities in its {counted(len(train), 'example')}; "
+            "check that its tags were read, and are not all O."
+        )
+    if dev is None:
+        return sorted(types)
+    in_dev = Counter(span.label for example in dev for span in example.spans)
+    if not in_dev:
+        raise NerError("The dev data has no entities to choose settings by; add some, or omit it.")
+    if missing := sorted(in_dev.keys() - types):
+        listed = ", ".join(f"{label!r} ({in_dev[label]:,})" for label in missing)
+        warn(f"Dev has types that training lacks, whose entities will count as missed: {listed}.")
+    return sorted(types)
+
+
+def warn_if_unsuited(processor: CrfNerProcessor, train: Sequence[Example], encoder: str) -> None:
+    """An encoder that knows a language has a piece for most of its commonest words."""
+    assert processor.tokenizer is not None
+    # Words with capitals are often names, which any encoder splits.
+    counts = Counter(w for e in train for w in e.words if w[:1].isalpha() and w == w.lower())
+    common = [word for word, _ in counts.most_common(_COMMON_WORDS)]
+    pieces, unknown_id = processor._pieces(common), processor.tokenizer.unk_token_id
+    # A lone space is a piece of its own before many scripts, which is no fault.
+    space = set(processor._pieces([""])[""]) - {unknown_id}
+    unknown = sum(unknown_id in ids for ids in pieces.values())
+    split = sum(sum(piece not in space for piece in ids) > 1 for ids in pieces.values())
+    if unknown > _MOST_UNKNOWN * len(common):
+        finding = f"cannot read {unknown}"
+    elif split > _MOST_SPLIT * len(common) and len(common) >= _ENOUGH_WORDS:
+        finding = f"breaks up {split}"
+    else:
+        return
+    other = "" if encoder == MULTILINGUAL_ENCODER else f", or {MULTILINGUAL_ENCODER}"
+    warn(
+        f"The encoder {encoder!r} does not suit the data's script or language: it {finding} of the "
+        f"{len(common)} commonest words. Use an encoder made for that language{other}."
+    )

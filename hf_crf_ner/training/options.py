@@ -1,0 +1,102 @@
+"""The options of `train`, checked before any time is spent."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+from transformers import TrainingArguments
+
+from ..core.attributes import feature_names
+from ..core.config import HEADS, POOLINGS
+from ..core.decoding import Decoder
+from ..core.errors import NerError, check_choice
+from ..core.schemes import SCHEMES
+
+_FROZEN_ONLY = ("l2", "word_l2")
+_IN_ARGS = ("epochs", "batch_size", "learning_rate", "checkpoint_dir")
+_ENCODER_ONLY = ("layers", "pooling", "window")
+
+
+@dataclass(frozen=True)
+class Options:
+    """None stands for an option that was left out."""
+
+    encoder: str | None
+    finetune: bool
+    head: str
+    scheme: str
+    constrained: bool
+    word_features: bool | Sequence[str] | None
+    layers: str | Sequence[int] | None
+    pooling: str | None
+    window: int | None
+    l2: float | None
+    word_l2: float | None
+    decoder: str | None
+    threshold: float | None
+    beta: float
+    calibrate: bool
+    epochs: float | None
+    batch_size: int | None
+    learning_rate: float | None
+    checkpoint_dir: str | os.PathLike[str] | None
+    args: TrainingArguments | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_choice("head", self.head, HEADS)
+        check_choice("scheme", self.scheme, SCHEMES)
+        check_choice("pooling", self.pooling or "first", POOLINGS)
+        self._check_numbers()
+        self._check_decoder()
+        self._check_combinations()
+
+    @property
+    def features(self) -> list[str]:
+        """The word features that the model may have."""
+        if self.word_features is None:
+            return feature_names(not self.finetune)
+        return feature_names(self.word_features) or feature_names(self.encoder is None)
+
+    @property
+    def needs_features(self) -> bool:
+        """Whether the model must have them, whatever dev says."""
+        return self.encoder is None or bool(self.word_features) or self.word_l2 is not None
+
+    def _check_numbers(self) -> None:
+        for name in ("l2", "word_l2", "beta", "epochs", "batch_size", "learning_rate"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
+                raise NerError(f"{name}={value!r} must be a number above 0.")
+        if not isinstance(self.seed, int) or not 0 <= self.seed < 2**32:
+            raise NerError(f"seed={self.seed!r} must be a whole number from 0 to 2**32 - 1.")
+
+    def _check_decoder(self) -> None:
+        if self.decoder == "f1":
+            raise NerError(
+                "The f1 decoder depends on all the input together, so it is never saved; "
+                "ask for it when tagging."
+            )
+        if self.threshold is not None or self.decoder != "threshold":
+            Decoder().overridden(self.decoder, self.threshold)
+
+    def _check_combinations(self) -> None:
+        if self.encoder is None:
+            if self.finetune:
+                raise NerError("There is no encoder to fine-tune; name one, or drop `finetune`.")
+            self._refuse(_ENCODER_ONLY, "needs an encoder")
+        if self.finetune:
+            self._refuse(_FROZEN_ONLY, "is a penalty of the frozen fit, not of fine-tuning")
+        else:
+            self._refuse(_IN_ARGS, "applies only with `finetune`")
+        if self.args is not None:
+            self._refuse(_IN_ARGS, "belongs in `args` when those are given")
+        if not self.features:
+            self._refuse(["word_l2"], "needs word features")
+
+    def _refuse(self, names: Sequence[str], reason: str) -> None:
+        for name in names:
+            if getattr(self, name) is not None:
+                raise NerError(f"`{name}` {reason}; leave it out.")

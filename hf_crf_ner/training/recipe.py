@@ -1,0 +1,178 @@
+"""`train`: from annotated data to a tagger."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from transformers import TrainingArguments, set_seed
+
+from ..core.calibration import Calibration
+from ..core.config import CrfNerConfig
+from ..core.decoding import Decoder
+from ..core.errors import NerError, counted
+from ..core.example import Example, checked_examples
+from ..core.model import CrfNerModel
+from ..core.pretrained import is_local, load_tokenizer
+from ..core.processor import CrfNerProcessor
+from ..core.schemes import scheme_tags
+from ..core.tagger import Tagger, default_device
+from ..data.files import read
+from .assessment import chains_of
+from .checks import entity_types, warn_if_unsuited
+from .finetuning import finetune as run_finetuning
+from .frozen import fit_frozen
+from .options import Options
+from .progress import Progress
+from .tuning import Tuned, tune
+
+DEFAULT_ENCODER = "distilbert/distilroberta-base"
+
+Data = str | os.PathLike[str] | Iterable[Example]
+
+
+def train(
+    data: Data,
+    dev: Data | None = None,
+    *,
+    encoder: str | os.PathLike[str] | None = DEFAULT_ENCODER,
+    finetune: bool = False,
+    head: str = "crf",
+    scheme: str = "bio",
+    constrained: bool = True,
+    word_features: bool | Sequence[str] | None = None,
+    layers: str | Sequence[int] | None = None,
+    pooling: str | None = None,
+    window: int | None = None,
+    l2: float | None = None,
+    word_l2: float | None = None,
+    decoder: str | None = None,
+    threshold: float | None = None,
+    beta: float = 1.0,
+    calibrate: bool = True,
+    epochs: float | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    checkpoint_dir: str | os.PathLike[str] | None = None,
+    args: TrainingArguments | None = None,
+    seed: int | None = None,
+    progress: bool = True,
+) -> Tagger:
+    """Train a tagger on `data`, a file or examples.
+
+    The encoder is frozen unless `finetune` is set; `encoder=None` uses word features alone. An
+    option that is left out is chosen on `dev` or has a default, and one that is given is never
+    overridden. docs/training.md describes them all.
+    """
+    options = Options(
+        encoder=None if encoder is None else os.fspath(encoder),
+        finetune=finetune,
+        head=head,
+        scheme=scheme,
+        constrained=constrained,
+        word_features=word_features,
+        layers=layers,
+        pooling=pooling,
+        window=window,
+        l2=l2,
+        word_l2=word_l2,
+        decoder=decoder,
+        threshold=threshold,
+        beta=beta,
+        calibrate=calibrate,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        checkpoint_dir=checkpoint_dir,
+        args=args,
+        seed=seed if seed is not None else 42 if args is None else args.seed,
+    )
+    if dev is None and threshold is None and (decoder == "threshold" or beta != 1):
+        raise NerError("A threshold is chosen on dev data; give `dev`, or the `threshold` itself.")
+    held_out = None if dev is None else _examples(dev, "dev")
+    return _train(_examples(data, "data"), held_out, options, Progress(progress))
+
+
+def _examples(data: Data, argument: str) -> Sequence[Example]:
+    return read(data) if isinstance(data, str | os.PathLike) else checked_examples(data, argument)
+
+
+def _train(
+    train: Sequence[Example], dev: Sequence[Example] | None, options: Options, progress: Progress
+) -> Tagger:
+    types = entity_types(train, dev)
+    _announce(train, dev, len(types), options, progress)
+    set_seed(options.seed)
+    tagger = _untrained(train, types, options)
+    if options.finetune:
+        settings = run_finetuning(tagger, train, dev, options, progress)
+        tuned = _tune_afterwards(tagger, dev, options) if dev else None
+    else:
+        tuned, settings = fit_frozen(tagger, train, dev, options, progress)
+    chosen = tuned.decoder if tuned else Decoder().overridden(options.decoder, options.threshold)
+    _record(tagger.model.config, chosen, settings | {"seed": options.seed})
+    if tuned:
+        rule = "Viterbi" if chosen.threshold is None else f"a threshold of {chosen.threshold:g}"
+        progress.say(f"Decoding by {rule}: dev F{options.beta:g} {100 * tuned.fscore:.1f}.")
+    return tagger
+
+
+def _announce(
+    train: Sequence[Example],
+    dev: Sequence[Example] | None,
+    types: int,
+    options: Options,
+    progress: Progress,
+) -> None:
+    entities = counted(sum(len(example.spans) for example in train), "entity", "entities")
+    unknown = sum(len(example.unknown) for example in train)
+    progress.say(
+        f"Training on {counted(len(train), 'example')} with {entities} of {counted(types, 'type')}"
+        + (f" and {counted(unknown, 'word')} of unknown tag." if unknown else ".")
+    )
+    if options.encoder is not None:
+        source = "a local folder" if is_local(options.encoder) else "the Hugging Face Hub"
+        state = "fine-tuned" if options.finetune else "frozen"
+        progress.say(f"Encoder: {options.encoder}, from {source}, {state}.")
+    if dev is None:
+        progress.say("No dev data: using fixed default settings, with uncalibrated probabilities.")
+    if options.args is not None and not options.finetune:
+        progress.say("Without `finetune`, only the seed and use_cpu of `args` apply.")
+
+
+def _untrained(train: Sequence[Example], types: Sequence[str], options: Options) -> Tagger:
+    model = CrfNerModel.from_encoder(
+        options.encoder,
+        labels=scheme_tags(types, options.scheme),
+        head=options.head,
+        constrained=options.constrained,
+        freeze_encoder=not options.finetune,
+        layers=options.layers
+        if options.layers is not None
+        else "last"
+        if options.finetune
+        else "all",
+        pooling=options.pooling or ("first" if options.finetune else "mean"),
+        window=options.window,
+        word_features=options.features,
+        vocabulary=train,
+    )
+    tokenizer = None if options.encoder is None else load_tokenizer(options.encoder)
+    processor = CrfNerProcessor(model.config, tokenizer)
+    if options.encoder is not None:
+        warn_if_unsuited(processor, train, options.encoder)
+    if options.args is None or not options.args.use_cpu:
+        model.to(default_device())  # type: ignore[arg-type]
+    return Tagger(model, processor)
+
+
+def _tune_afterwards(tagger: Tagger, dev: Sequence[Example], options: Options) -> Tuned:
+    order, chains = chains_of(tagger, dev)
+    return tune(chains, [dev[index] for index in order], options)
+
+
+def _record(config: CrfNerConfig, decoder: Decoder, settings: dict[str, Any]) -> None:
+    calibration = decoder.calibration
+    config.decoder, config.threshold = decoder.name, decoder.threshold
+    if calibration != Calibration():
+        config.calibration = [calibration.slope, calibration.shift]
+    config.training_summary = {"settings": settings}

@@ -1,0 +1,117 @@
+"""Fitting the calibration and choosing the decoder, on dev."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..core.calibration import KNEE, Calibration, score_of
+from ..core.chain import Chain
+from ..core.decoding import Decoder, best_disjoint
+from ..core.example import Example
+from ..core.spans import Span
+from ..scoring.matching import judged
+from .options import Options
+
+THRESHOLDS = [step / 20 for step in range(1, 20)]
+
+# A threshold replaces Viterbi if it gains this much, and gains in this share of resamples.
+_LEAST_GAIN = 0.005
+_CONFIDENCE = 0.975
+_RESAMPLES = 1000
+_LEAST_SLOPE = 0.1
+
+Counts = NDArray[np.float64]  # (..., 3): correct, predicted and gold entities.
+
+
+@dataclass(frozen=True)
+class Tuned:
+    decoder: Decoder
+    fscore: float  # On dev.
+
+
+def tune(chains: Sequence[Chain], dev: Sequence[Example], options: Options) -> Tuned:
+    """The decoder to save. `dev` has the examples of the rows of `chains`, in that order."""
+    calibration = fit_calibration(chains, dev) if options.calibrate else Calibration()
+    viterbi = _counts(dev, [row for chain in chains for row in chain._best_spans()])
+    baseline = Tuned(Decoder(calibration=calibration), float(_fscore(viterbi.sum(0), options.beta)))
+    if options.decoder == "viterbi":
+        return baseline
+    thresholds = THRESHOLDS if options.threshold is None else [options.threshold]
+    decoded = decode_at(thresholds, chains, calibration)
+    counts = np.stack([_counts(dev, rows) for rows in decoded])
+    scores = _fscore(counts.sum(1), options.beta)
+    # Among equals, the threshold nearest the middle leaves most room on both sides.
+    best = max(range(len(scores)), key=lambda index: (scores[index], -abs(thresholds[index] - 0.5)))
+    asked = options.decoder == "threshold" or options.threshold is not None
+    if asked or _gain_is_real(counts[best], viterbi, options.beta, options.seed):
+        return Tuned(Decoder("threshold", thresholds[best], calibration), float(scores[best]))
+    return baseline
+
+
+def decode_at(
+    thresholds: Sequence[float], chains: Sequence[Chain], calibration: Calibration
+) -> list[list[list[Span]]]:
+    """For each threshold, the spans of each row."""
+    rows = [row for chain in chains for row in calibration.candidates(chain, min(thresholds))]
+    return [[best_disjoint(row, threshold) for row in rows] for threshold in thresholds]
+
+
+def fit_calibration(chains: Sequence[Chain], dev: Sequence[Example]) -> Calibration:
+    """Logistic regression of whether each candidate span is gold on the logit of its probability.
+
+    A standard normal prior around no change keeps a small dev set from doing harm.
+    """
+    rows = (row for chain in chains for row in chain.span_marginals(min_score=KNEE))
+    outcomes: list[tuple[float, bool]] = []
+    for example, candidates in zip(dev, rows, strict=True):
+        gold = set(example.spans)
+        known = [s for s in candidates if not example.unknown or judged(example, [s])]
+        outcomes.extend((score_of(span), span in gold) for span in known)
+    scores, correct = torch.tensor(outcomes, dtype=torch.float64).reshape(-1, 2).T
+    logits = scores.logit(eps=1e-9)
+    change = torch.zeros(2, dtype=torch.float64, requires_grad=True)
+    optimizer = torch.optim.LBFGS([change], max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimizer.zero_grad()
+        calibrated = (1 + change[0]) * logits + change[1]
+        misfit = torch.nn.functional.softplus(calibrated) - correct * calibrated
+        total = misfit.sum() + change.square().sum() / 2
+        total.backward()
+        return total.detach()
+
+    optimizer.step(loss)
+    slope, shift = change.tolist()
+    return Calibration(max(1 + slope, _LEAST_SLOPE), shift)
+
+
+def _counts(dev: Sequence[Example], rows: Sequence[Sequence[Span]]) -> Counts:
+    """(sentences, 3)."""
+    counts = []
+    for example, row in zip(dev, rows, strict=True):
+        spans = judged(example, row)
+        counts.append((len(set(spans).intersection(example.spans)), len(spans), len(example.spans)))
+    return np.array(counts, np.float64)
+
+
+def _fscore(counts: Counts, beta: float) -> NDArray[np.float64]:
+    correct, predicted, gold = np.moveaxis(counts, -1, 0)
+    return np.asarray((1 + beta**2) * correct / np.maximum(predicted + beta**2 * gold, 1e-12))
+
+
+def _gain_is_real(new: Counts, old: Counts, beta: float, seed: int) -> bool:
+    """A paired bootstrap over sentences."""
+    paired = np.stack([new, old], axis=1)
+
+    def gain(sample: Counts) -> float:
+        new_score, old_score = _fscore(sample.sum(0), beta)
+        return float(new_score - old_score)
+
+    if gain(paired) < _LEAST_GAIN:
+        return False
+    random = np.random.default_rng(seed)
+    wins = sum(gain(random.choice(paired, len(paired))) > 0 for _ in range(_RESAMPLES))
+    return wins >= _CONFIDENCE * _RESAMPLES
