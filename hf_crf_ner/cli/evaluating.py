@@ -1,0 +1,153 @@
+"""`hf-crf-ner evaluate` and `hf-crf-ner score`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core.errors import NerError
+from ..core.example import Example
+from ..core.schemes import SCHEMES
+from ..data.annotated import AnnotatedFile
+from ..data.atomic import write_text
+from ..data.files import write
+from ..scoring.alignment import check_aligned
+from ..scoring.scores import score
+from .shared_options import add_model, add_reading, load_model, read_annotated, read_quietly
+
+if TYPE_CHECKING:
+    from ..training.assessment import Assessment
+
+Figures = Mapping[str, float | None]
+
+
+def configure_evaluate(parser: ArgumentParser) -> None:
+    parser.set_defaults(run=run_evaluate)
+    add_model(parser)
+    parser.add_argument("gold", metavar="FILE", help="the annotated data")
+    _add_output(parser)
+    parser.add_argument("--predictions", metavar="FILE", help="write the predicted tags there")
+    parser.add_argument("--scheme", choices=SCHEMES, help="of --predictions (default: bio)")
+
+
+def configure_score(parser: ArgumentParser) -> None:
+    parser.set_defaults(run=run_score)
+    parser.add_argument("gold", metavar="GOLD", help="the right tags")
+    parser.add_argument("predicted", metavar="PREDICTED", help="the same words, with a tagger's")
+    _add_output(parser)
+
+
+def _add_output(parser: ArgumentParser) -> None:
+    parser.add_argument("--train", metavar="FILE", help="training data, to score unseen names")
+    parser.add_argument("--json", action="store_true", help="print JSON, not a table")
+    parser.add_argument("--report", metavar="FILE", help="write an HTML page about the errors")
+    add_reading(parser)
+
+
+def run_evaluate(arguments: Namespace) -> None:
+    if arguments.scheme and not arguments.predictions:
+        raise NerError("--scheme is the scheme of --predictions; for FILE use --input-scheme.")
+    _check_outputs([arguments.report, arguments.predictions], [arguments.gold, arguments.train])
+    gold, train = read_annotated(arguments.gold, arguments).examples, _training_data(arguments)
+    tagger = load_model(arguments)
+
+    from ..training.assessment import assess
+
+    assessment = assess(tagger, gold, arguments.decoder, arguments.threshold)
+    predicted = assessment.predicted
+    calibrated, raw = (assessment.reliability(train, calibrated=flag) for flag in (True, False))
+    if arguments.predictions:
+        write(predicted, arguments.predictions, scheme=arguments.scheme or "bio")
+    if arguments.report:
+        _report_with_probabilities(arguments, assessment, train, calibrated["forecast_f1"] or 0.0)
+    scores = score(gold, predicted, train)
+    if arguments.json:
+        uncalibrated = {f"uncalibrated_{name}": value for name, value in raw.items()}
+        print(json.dumps(scores.to_dict() | calibrated | uncalibrated, indent=2))
+    else:
+        print(
+            scores, _reliability_table(calibrated, raw, scores.to_dict()["strict_f1"]), sep="\n\n"
+        )
+
+
+def run_score(arguments: Namespace) -> None:
+    _check_outputs([arguments.report], [arguments.gold, arguments.predicted, arguments.train])
+    gold = read_annotated(arguments.gold, arguments)
+    predicted = read_quietly(arguments.predicted, arguments)
+    if gold.scheme == "bio" and predicted.scheme in ("io", "iob1"):
+        # More likely BIO from a tagger that opens entities with I-, which is worth counting.
+        as_bio = read_quietly(arguments.predicted, arguments, "bio")
+        predicted = as_bio if as_bio.examples == predicted.examples else predicted
+    predicted.warn()
+    check_aligned(
+        gold.examples,
+        predicted.examples,
+        describe=lambda index: f"{_place(gold, index)}; {_place(predicted, index)}",
+    )
+    train = _training_data(arguments)
+    scores = score(gold.examples, predicted.examples, train)
+    if arguments.report:
+        from ..report.page import render_report
+
+        title = f"{Path(predicted.path).name} against {Path(gold.path).name}"
+        page = render_report(gold.examples, predicted.examples, train=train, title=title)
+        write_text(arguments.report, page)
+    print(json.dumps(scores.to_dict(), indent=2) if arguments.json else scores)
+
+
+def _training_data(arguments: Namespace) -> list[Example] | None:
+    return read_annotated(arguments.train, arguments).examples if arguments.train else None
+
+
+def _place(file: AnnotatedFile, index: int) -> str:
+    return (
+        f"{file.path}, line {file.lines[index]}"
+        if index < len(file.lines)
+        else f"end of {file.path}"
+    )
+
+
+def _check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
+    taken = {Path(path).resolve() for path in inputs if path}
+    for output in filter(None, outputs):
+        path = Path(output).resolve()
+        if path in taken:
+            raise NerError(f"{output!r} is already an input or output here; choose another name.")
+        if not Path(output).parent.is_dir():
+            raise NerError(f"Cannot write {output!r}: its folder does not exist; create it.")
+        taken.add(path)
+
+
+def _report_with_probabilities(
+    arguments: Namespace, assessment: "Assessment", train: list[Example] | None, forecast: float
+) -> None:
+    from ..report.page import Probabilities, render_report
+
+    probabilities = Probabilities(
+        threshold_curve=assessment.threshold_curve(),
+        threshold=assessment.decoder.threshold,
+        decoder=assessment.decoder.name,
+        forecast_f1=forecast,
+        gold_scores=assessment.gold_scores(),
+    )
+    title = f"{Path(arguments.model).resolve().name} on {Path(arguments.gold).name}"
+    page = render_report(
+        assessment.gold, assessment.predicted, train=train, title=title, probabilities=probabilities
+    )
+    write_text(arguments.report, page)
+
+
+def _reliability_table(calibrated: Figures, raw: Figures, realised_f1: float) -> str:
+    rows = [("Probabilities", "Scores", "Uncalibrated")]
+    for key, name, scale, digits in (
+        ("calibration_error", "calibration error", 1, 3),
+        ("unseen_calibration_error", "on unseen names", 1, 3),
+        ("forecast_f1", "forecast F1", 100, 1),
+    ):
+        if key in calibrated:
+            values = (calibrated[key], raw[key])
+            first, second = ("-" if v is None else f"{scale * v:.{digits}f}" for v in values)
+            rows.append((f"  {name}", first, second))
+    rows.append(("  realised F1", f"{100 * realised_f1:.1f}", ""))
+    return "\n".join(f"{name:<20}{first:>8}{second:>14}".rstrip() for name, first, second in rows)

@@ -1,0 +1,63 @@
+"""The entry point: choose a command, and turn a user's mistake into one line and exit code 2."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..core.errors import DataWarning, NerError, printable
+from . import evaluating, tagging, training
+
+_PROGRAM = "hf-crf-ner"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise NerError(f"{message}; see `{self.prog} --help`.")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    # No abbreviated flags: a new option would make an old script's abbreviation ambiguous.
+    parser = _Parser(
+        prog=_PROGRAM,
+        description="Named-entity recognition with a constrained CRF on any Hugging Face encoder.",
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary, configure in (
+        ("train", "train a tagger on annotated data", training.configure),
+        ("tag", "find the entities in raw text", tagging.configure),
+        ("evaluate", "score a tagger on annotated data", evaluating.configure_evaluate),
+        ("score", "score predicted tags against gold ones", evaluating.configure_score),
+    ):
+        configure(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", DataWarning)
+            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
+            arguments = build_parser().parse_args(argv)
+            arguments.run(arguments)
+        sys.stdout.flush()
+    except NerError as error:
+        _complain("error", error)
+        return 2
+    except KeyboardInterrupt:
+        print(f"\n{_PROGRAM}: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # The reader has seen enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _complain(level: str, message: object) -> None:
+    print(f"{_PROGRAM}: {level}: {printable(str(message))}", file=sys.stderr)

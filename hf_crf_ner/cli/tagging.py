@@ -1,0 +1,78 @@
+"""`hf-crf-ner tag`."""
+
+import json
+import os
+import sys
+import zlib
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from ..core.errors import printable
+from ..core.spans import Entity
+from ..data.raw_text import check_readable, read_names, stream_lines
+from .shared_options import add_model, load_model
+
+_COLOURS = (31, 32, 33, 34, 35, 36)
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    add_model(parser)
+    parser.add_argument("files", metavar="FILE", nargs="*", help="default: standard input")
+    parser.add_argument("--json", action="store_true", help="print JSON Lines, with offsets")
+    parser.add_argument(
+        "--whole-file", action="store_true", help="read each file, not each line, as one text"
+    )
+    parser.add_argument(
+        "--preset", metavar="FILE", help="names to keep as entities: a name, a tab, its type"
+    )
+    parser.add_argument("--encoding", default="utf-8", metavar="NAME", help="default: utf-8")
+
+
+def run(arguments: Namespace) -> None:
+    for path in arguments.files:
+        check_readable(path)
+    names = read_names(arguments.preset) if arguments.preset else {}
+    tagger = load_model(arguments)
+    gazetteer = tagger._gazetteer(names)
+    decoding = arguments.decoder, arguments.threshold
+    tagger._tag([], *decoding)  # Refuses bad options before any input is awaited.
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for texts in _batches(arguments):
+        passages = [tagger._passage(text, gazetteer, "tag") for text in texts]
+        for text, entities in zip(texts, tagger._tag(passages, *decoding), strict=True):
+            print(_as_json(text, entities) if arguments.json else _marked(text, entities, coloured))
+        sys.stdout.flush()
+
+
+def _batches(arguments: Namespace) -> Iterator[list[str]]:
+    """Texts as they arrive. The f1 decoder waits for all of them."""
+    streams = (stream_lines(path, arguments.encoding) for path in arguments.files or ["-"])
+    if arguments.whole_file:
+        batches = (["".join(line for lines in stream for line in lines)] for stream in streams)
+    else:
+        batches = ([line.rstrip("\r\n") for line in lines] for s in streams for lines in s)
+    if arguments.decoder == "f1":
+        return iter([[text for batch in batches for text in batch]])
+    return batches
+
+
+def _as_json(text: str, entities: Sequence[Entity]) -> str:
+    return json.dumps({"text": text, "entities": [asdict(entity) for entity in entities]})
+
+
+def _marked(text: str, entities: Sequence[Entity], coloured: bool) -> str:
+    parts, done = [], 0
+    for entity in entities:
+        mark = f"[{_shown(entity.text)}]({printable(entity.label)} {entity.score:.2f})"
+        if coloured:
+            colour = _COLOURS[zlib.crc32(ascii(entity.label).encode()) % len(_COLOURS)]
+            mark = f"\x1b[1;{colour}m{mark}\x1b[0m"
+        parts += [_shown(text[done : entity.start]), mark]
+        done = entity.end
+    return "".join([*parts, _shown(text[done:])])
+
+
+def _shown(text: str) -> str:
+    return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
