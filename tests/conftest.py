@@ -1,3 +1,4 @@
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,18 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no `shared` folder beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def encoder_of(tmp_path_factory):
+    """The folder of a tiny random encoder of the given architecture."""
+    from tests.encoders import save_encoder
+
+    return cache(
+        lambda architecture: save_encoder(architecture, tmp_path_factory.mktemp("encoder"))
+    )
+
+
+@pytest.fixture(scope="session")
+def bert(encoder_of):
+    return encoder_of("bert")

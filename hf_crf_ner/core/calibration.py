@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .chain import Chain, check_min_score
+from .chain import Chain
 from .spans import Span
 
 # Below this probability the map is a line through zero. The countless unlikely spans then add
@@ -47,7 +47,6 @@ class Calibration:
 
     def candidates(self, chain: Chain, min_score: float) -> list[list[Span]]:
         """For each row, every span that scores `min_score` or more."""
-        check_min_score(min_score)
         # The margin lets no span slip through the rounding of the inverse.
         rows = chain.span_marginals(min_score=self.inverse(min_score) * (1 - 1e-9))
         return [[s for s in self._rescored(row) if score_of(s) >= min_score] for row in rows]

@@ -6,7 +6,7 @@ tags. A sequence whose numbers come near underflow is redone in log space.
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
@@ -33,7 +33,11 @@ def _compiled(kernel: Kernel) -> Kernel:
     if not HAS_NUMBA:
         return kernel
     # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract"},
+    }
     try:
         return cast(Kernel, numba.njit(cache=True, **options)(kernel))
     except RuntimeError:  # No writable folder for the cache.

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +50,8 @@ class CrfNerModel(PreTrainedModel):
     base_model_prefix = "encoder"
     supports_gradient_checkpointing = True
     _supports_sdpa = True
-    _keep_in_fp32_modules_strict: ClassVar[Any] = ["crf", "classifier", "word_features", "tag_bias"]
+    # Patterns cast whatever they match, so none may match the integer keys of the word features.
+    _keep_in_fp32_modules_strict = ["crf", "classifier", "word_features.weight", "tag_bias"]  # noqa: RUF012
 
     piece_starts_word: Tensor
 
@@ -111,7 +112,7 @@ class CrfNerModel(PreTrainedModel):
         model = cls(config) if name is None else cls._on(os.fspath(name), config, layers, window)
         if features:
             model.word_features.keys.copy_(keys)
-        return model.eval()
+        return model.train(False)
 
     @classmethod
     def _on(
@@ -195,7 +196,7 @@ class CrfNerModel(PreTrainedModel):
         else:
             chain = head.chain(emissions.detach(), alignment.words)
             logits = alignment.decoded_logits(chain, decoder_of(self.config), head.tagset)
-        return TokenClassifierOutput(loss=loss, logits=logits)  # type: ignore[arg-type]
+        return TokenClassifierOutput(loss=loss, logits=logits)
 
     def _head(self) -> Head:
         steps = self.crf._steps if self.config.head == "crf" else None

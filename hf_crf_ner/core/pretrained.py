@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from logging import ERROR
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ _DEFAULT_WINDOW = 512  # Longer windows cost much and tell a tagger little more.
 def quiet_transformers() -> Iterator[None]:
     """Hide loading bars, and reports about pretraining heads that an encoder is meant to drop."""
     verbosity = logging.get_verbosity()
-    logging.set_verbosity(max(verbosity, logging.ERROR))
+    logging.set_verbosity(max(verbosity, ERROR))
     previous = logging.set_tqdm_hook(
         lambda factory, args, kwargs: factory(*args, **(kwargs | {"disable": True}))
     )
@@ -44,12 +45,12 @@ def is_local(name: str) -> bool:
     return Path(name).exists()
 
 
-def no_pooler(config: PreTrainedConfig) -> dict[str, bool]:
+def no_pooler(config: PreTrainedConfig) -> dict[str, Any]:
     """The option that leaves the pooler out, for the encoders that have one.
 
     A pooler would get no gradient, which breaks distributed training.
     """
-    parameters = inspect.signature(MODEL_MAPPING[type(config)].__init__).parameters
+    parameters = inspect.signature(MODEL_MAPPING[type(config)]).parameters
     return {"add_pooling_layer": False} if "add_pooling_layer" in parameters else {}
 
 

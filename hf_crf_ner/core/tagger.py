@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 
 from .batching import batches_by_length, in_order
-from .chain import Chain
+from .chain import Chain, check_min_score
 from .checkpoint import load_checkpoint, save_checkpoint
 from .config import decoder_of, tagset_of
 from .errors import NerError
@@ -34,7 +34,7 @@ class Tagger:
     """
 
     def __init__(self, model: CrfNerModel, processor: CrfNerProcessor) -> None:
-        self.model = model.eval()
+        self.model = model.train(False)
         self.processor = processor
 
     def __repr__(self) -> str:
@@ -100,6 +100,7 @@ class Tagger:
     ) -> list[Entity]:
         """Every span of `text` that scores `min_score` or more, predicted or not. They overlap."""
         passage = self._passage(text, preset, "candidates")
+        check_min_score(min_score)
         calibration = decoder_of(self.model.config).calibration
         order, chains = self._chains(passage.sentences)
         rows = [row for chain in chains for row in calibration.candidates(chain, min_score)]
@@ -175,7 +176,7 @@ class Tagger:
         @torch.no_grad()
         def chain_of(indices: list[int]) -> Chain:
             batch = self.processor.collate([rows[index] for index in indices])
-            chain = self.model._chain({k: v.to(self.model.device) for k, v in batch.items()})
+            chain: Chain = self.model._chain({k: v.to(self.model.device) for k, v in batch.items()})
             presets = [sentences[index].spans for index in indices]
             if not any(presets):
                 return chain
@@ -201,4 +202,4 @@ def load(path_or_repo: str | os.PathLike[str], *, revision: str | None = None) -
     """
     options = {} if revision is None else {"revision": revision}
     model, processor = load_checkpoint(os.fspath(path_or_repo), **options)
-    return Tagger(model.to(default_device()), processor)  # type: ignore[arg-type]
+    return Tagger(model.to(default_device()), processor)

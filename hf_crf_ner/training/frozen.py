@@ -149,7 +149,7 @@ def _choose(
             fscore = tune(problem.chains(setting, weights, dev), dev.examples, options).fscore
             described = _describe(setting, mixes, options)
             progress.say(f"  {described}: dev F{options.beta:g} {100 * fscore:.1f}")
-            bar.total = max(bar.total, bar.n + 2)
+            bar.total = max(trials, bar.n + 2)
             bar.update()
             return fscore, weights
 

@@ -161,7 +161,7 @@ def _untrained(train: Sequence[Example], types: Sequence[str], options: Options)
     if options.encoder is not None:
         warn_if_unsuited(processor, train, options.encoder)
     if options.args is None or not options.args.use_cpu:
-        model.to(default_device())  # type: ignore[arg-type]
+        model.to(default_device())
     return Tagger(model, processor)
 
 

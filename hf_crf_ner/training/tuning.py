@@ -79,7 +79,7 @@ def fit_calibration(chains: Sequence[Chain], dev: Sequence[Example]) -> Calibrat
         optimizer.zero_grad()
         calibrated = (1 + change[0]) * logits + change[1]
         misfit = torch.nn.functional.softplus(calibrated) - correct * calibrated
-        total = misfit.sum() + change.square().sum() / 2
+        total: torch.Tensor = misfit.sum() + change.square().sum() / 2
         total.backward()
         return total.detach()
 

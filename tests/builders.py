@@ -1,0 +1,71 @@
+"""Synthetic data, and taggers with random or supplied scores."""
+
+import random
+
+import torch
+from transformers import AutoTokenizer
+
+from hf_crf_ner import CrfNerModel, CrfNerProcessor, Example, Span, Tagger
+
+LABELS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
+NAMES = {
+    "PER": ["Ada Quill", "Tolvane", "Quillon Marsh", "Ines Varga", "Bram"],
+    "LOC": ["Bergen", "Lake Orrin", "Dunmarrow", "Old Brindle"],
+}
+TEMPLATES = [
+    "PER joined the ships in LOC .",
+    "Ask PER , then go .",
+    "We left LOC today .",
+    "ships leave LOC near LOC",
+    "the ships waved",
+]
+
+
+def synthetic_examples(count, seed=0):
+    generator, examples = random.Random(seed), []
+    for _ in range(count):
+        words, spans = [], []
+        for slot in generator.choice(TEMPLATES).split():
+            filling = generator.choice(NAMES.get(slot, [slot])).split()
+            if slot in NAMES:
+                spans.append(Span(len(words), len(words) + len(filling), slot))
+            words += filling
+        examples.append(Example(words, spans))
+    return examples
+
+
+def random_tagger(encoder, labels=LABELS, **options):
+    """A tagger whose head has random weights, large enough to predict entities."""
+    torch.manual_seed(0)
+    model = CrfNerModel.from_encoder(
+        encoder, labels=labels, vocabulary=synthetic_examples(20), **options
+    )
+    for name, parameter in model.named_parameters():
+        if not name.startswith("encoder."):
+            torch.nn.init.normal_(parameter)
+    tokenizer = None if encoder is None else AutoTokenizer.from_pretrained(encoder)
+    return Tagger(model, CrfNerProcessor(model.config, tokenizer))
+
+
+def rig(tagger, scores):
+    """Make the tagger's emissions `scores` (words, tags), after the real ones were computed."""
+    model, table = tagger.model, torch.as_tensor(scores, dtype=torch.float32)
+    if model.config.head == "crf":
+        for parameter in model.crf.parameters():
+            torch.nn.init.zeros_(parameter)
+    model.classifier.register_forward_hook(lambda module, inputs, real: real * 0 + table)
+    return tagger
+
+
+def scores_for(tags, labels=LABELS):
+    return [[20.0 * (label == tag) for label in labels] for tag in tags]
+
+
+def batch_of(tagger, examples, **options):
+    return tagger.processor.collate(tagger.processor.encode(examples, **options))
+
+
+def assert_same_weights(first, second, **tolerances):
+    torch.testing.assert_close(
+        dict(first.state_dict()), dict(second.state_dict()), **{"atol": 0, "rtol": 0} | tolerances
+    )

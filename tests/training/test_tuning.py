@@ -1,0 +1,57 @@
+"""Calibration and the choice of decoder, on one-word sentences whose truth is known."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from hf_crf_ner import CRF, Example, Span
+from hf_crf_ner.core.calibration import Calibration
+from hf_crf_ner.training.tuning import fit_calibration, tune
+
+ENTITY = Span(0, 1, "X")
+
+
+def simulated_dev(count, slope=1.0, shift=0.0, seed=0):
+    """The model believes sigmoid(z); the truth is sigmoid(slope * z + shift)."""
+    torch.manual_seed(seed)
+    believed = 2 * torch.randn(count)
+    truth = torch.bernoulli(torch.sigmoid(slope * believed + shift))
+    chain = CRF(["O", "B-X"])(torch.stack([torch.zeros(count), believed], dim=1)[:, None])
+    return [chain], [Example(["w"], [ENTITY] if gold else []) for gold in truth]
+
+
+def decoder_for(dev, **given):
+    defaults = {"calibrate": True, "decoder": None, "threshold": None, "beta": 1.0, "seed": 0}
+    return tune(*dev, SimpleNamespace(**defaults | given)).decoder
+
+
+def test_calibration_recovers_the_true_probabilities():
+    calibration = fit_calibration(*simulated_dev(6000, slope=0.6, shift=1.0))
+    assert (calibration.slope, calibration.shift) == pytest.approx((0.6, 1.0), abs=0.08)
+
+
+def test_calibration_learns_nothing_from_unknown_words():
+    chains, dev = simulated_dev(50)
+    assert fit_calibration(chains, [Example(["w"], unknown=[0]) for _ in dev]) == Calibration()
+
+
+def test_a_real_gain_replaces_viterbi():
+    dev = simulated_dev(2000, shift=2.0)
+    assert decoder_for(dev).name == "threshold"
+    assert decoder_for(dev, calibrate=False).threshold < 0.2
+    assert decoder_for(dev, decoder="viterbi").name == "viterbi"
+
+
+def test_a_gain_within_the_noise_does_not():
+    chosen = [decoder_for(simulated_dev(60, seed=seed)).name for seed in range(10)]
+    assert chosen.count("viterbi") >= 8
+    assert decoder_for(simulated_dev(60), decoder="threshold").name == "threshold"
+
+
+def test_beta_turns_the_dial():
+    dev = simulated_dev(3000)
+    thresholds = [
+        decoder_for(dev, beta=beta, decoder="threshold").threshold for beta in (0.5, 1, 2)
+    ]
+    assert thresholds[0] > thresholds[1] > thresholds[2]
