@@ -1,0 +1,1 @@
+"""A synthetic corpus of earnings calls and filings about fictional companies."""
