@@ -2,19 +2,20 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import NerError
 from ..core.example import Example
 from ..core.schemes import SCHEMES
-from ..data.annotated import AnnotatedFile
 from ..data.atomic import write_text
 from ..data.files import write
+from ..data.pairs import read_pair
+from ..data.parts import Parts, load_parts
 from ..scoring.alignment import check_aligned
 from ..scoring.scores import score
-from .shared_options import add_model, add_reading, load_model, read_annotated, read_quietly
+from .shared_options import add_model, add_reading, check_outputs, load_model, read_options, say
 
 if TYPE_CHECKING:
     from ..training.assessment import Assessment
@@ -25,7 +26,7 @@ Figures = Mapping[str, float | None]
 def configure_evaluate(parser: ArgumentParser) -> None:
     parser.set_defaults(run=run_evaluate)
     add_model(parser)
-    parser.add_argument("gold", metavar="FILE", help="the annotated data")
+    parser.add_argument("gold", metavar="FILE", help="annotated data, or a corpus with a test part")
     _add_output(parser)
     parser.add_argument("--predictions", metavar="FILE", help="write the predicted tags there")
     parser.add_argument("--scheme", choices=SCHEMES, help="of --predictions (default: bio)")
@@ -34,7 +35,13 @@ def configure_evaluate(parser: ArgumentParser) -> None:
 def configure_score(parser: ArgumentParser) -> None:
     parser.set_defaults(run=run_score)
     parser.add_argument("gold", metavar="GOLD", help="the right tags")
-    parser.add_argument("predicted", metavar="PREDICTED", help="the same words, with a tagger's")
+    parser.add_argument(
+        "predicted",
+        metavar="PREDICTED",
+        nargs="?",
+        help="the same words, with a tagger's tags; without it, each row of GOLD ends with a gold "
+        "and a predicted tag, as for conlleval",
+    )
     _add_output(parser)
 
 
@@ -48,8 +55,8 @@ def _add_output(parser: ArgumentParser) -> None:
 def run_evaluate(arguments: Namespace) -> None:
     if arguments.scheme and not arguments.predictions:
         raise NerError("--scheme is the scheme of --predictions; for FILE use --input-scheme.")
-    _check_outputs([arguments.report, arguments.predictions], [arguments.gold, arguments.train])
-    gold, train = read_annotated(arguments.gold, arguments).examples, _training_data(arguments)
+    check_outputs([arguments.report, arguments.predictions], [arguments.gold, arguments.train])
+    gold, train = _parts(arguments.gold, arguments).held_out("test"), _training_data(arguments)
     tagger = load_model(arguments)
 
     from ..training.assessment import assess
@@ -72,51 +79,33 @@ def run_evaluate(arguments: Namespace) -> None:
 
 
 def run_score(arguments: Namespace) -> None:
-    _check_outputs([arguments.report], [arguments.gold, arguments.predicted, arguments.train])
-    gold = read_annotated(arguments.gold, arguments)
-    predicted = read_quietly(arguments.predicted, arguments)
-    if gold.scheme == "bio" and predicted.scheme in ("io", "iob1"):
-        # More likely BIO from a tagger that opens entities with I-, which is worth counting.
-        as_bio = read_quietly(arguments.predicted, arguments, "bio")
-        predicted = as_bio if as_bio.examples == predicted.examples else predicted
-    predicted.warn()
+    check_outputs([arguments.report], [arguments.gold, arguments.predicted, arguments.train])
+    gold, predicted = read_pair(arguments.gold, arguments.predicted, read_options(arguments))
     check_aligned(
         gold.examples,
         predicted.examples,
-        describe=lambda index: f"{_place(gold, index)}; {_place(predicted, index)}",
+        describe=lambda index: f"{gold.place(index)}; {predicted.place(index)}",
     )
     train = _training_data(arguments)
     scores = score(gold.examples, predicted.examples, train)
     if arguments.report:
         from ..report.page import render_report
 
-        title = f"{Path(predicted.path).name} against {Path(gold.path).name}"
+        title = f"{Path(predicted.name).name} against {Path(gold.name).name}"
         page = render_report(gold.examples, predicted.examples, train=train, title=title)
         write_text(arguments.report, page)
     print(json.dumps(scores.to_dict(), indent=2) if arguments.json else scores)
 
 
 def _training_data(arguments: Namespace) -> list[Example] | None:
-    return read_annotated(arguments.train, arguments).examples if arguments.train else None
+    return _parts(arguments.train, arguments).train if arguments.train else None
 
 
-def _place(file: AnnotatedFile, index: int) -> str:
-    return (
-        f"{file.path}, line {file.lines[index]}"
-        if index < len(file.lines)
-        else f"end of {file.path}"
-    )
-
-
-def _check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
-    taken = {Path(path).resolve() for path in inputs if path}
-    for output in filter(None, outputs):
-        path = Path(output).resolve()
-        if path in taken:
-            raise NerError(f"{output!r} is already an input or output here; choose another name.")
-        if not Path(output).parent.is_dir():
-            raise NerError(f"Cannot write {output!r}: its folder does not exist; create it.")
-        taken.add(path)
+def _parts(name: str, arguments: Namespace) -> Parts:
+    parts = load_parts(name, read_options(arguments))
+    if not Path(name).exists() or Path(name).is_dir():
+        say(f"Data: {parts.origin}.")
+    return parts
 
 
 def _report_with_probabilities(

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..core.errors import DataWarning, NerError, printable
-from . import evaluating, tagging, training
+from . import converting, dividing, evaluating, inspecting, tagging, training
 
 _PROGRAM = "hf-crf-ner"
 
@@ -32,6 +32,9 @@ def build_parser() -> argparse.ArgumentParser:
         ("tag", "find the entities in raw text", tagging.configure),
         ("evaluate", "score a tagger on annotated data", evaluating.configure_evaluate),
         ("score", "score predicted tags against gold ones", evaluating.configure_score),
+        ("inspect", "show what is in the data, and what is wrong with it", inspecting.configure),
+        ("convert", "write annotated data in another format or scheme", converting.configure),
+        ("split", "divide a corpus into train, dev and test parts", dividing.configure),
     ):
         configure(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
     return parser

@@ -1,14 +1,20 @@
 """Options that several commands have. Commands import torch only once they run."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.errors import printable
-from ..core.schemes import INPUT_SCHEMES
-from ..data.annotated import AnnotatedFile
-from ..data.files import read_file
+from ..core.errors import NerError, printable
+from ..core.schemes import INPUT_SCHEMES, SCHEMES
+from ..data.annotated import AnnotatedData
+from ..data.options import INPUT_FORMATS, OVERLAPS, ReadOptions
+from ..data.reading import is_folder, read_paths
+from ..data.tagged import INTEGER
+from ..data.writing import OUTPUT_FORMATS
 
 if TYPE_CHECKING:
     from ..core.tagger import Tagger
@@ -16,26 +22,94 @@ if TYPE_CHECKING:
 
 def add_reading(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading annotated files (detected unless given)")
-    group.add_argument("--encoding", metavar="NAME", help="such as utf-8 or latin-1")
-    group.add_argument("--input-scheme", choices=INPUT_SCHEMES, help="how the tags are written")
-    group.add_argument("--word-column", type=int, metavar="N", help="from 1, or from -1 backwards")
-    group.add_argument("--tag-column", type=int, metavar="N", help="from 1, or from -1 backwards")
-
-
-def read_quietly(path: str, arguments: Namespace, scheme: str | None = None) -> AnnotatedFile:
-    return read_file(
-        path,
-        encoding=arguments.encoding,
-        scheme=scheme or arguments.input_scheme,
-        word_column=arguments.word_column,
-        tag_column=arguments.tag_column,
+    add = group.add_argument
+    add("--input-format", choices=INPUT_FORMATS, help="what kind of file it is")
+    add("--encoding", metavar="NAME", help="such as utf-8 or latin-1")
+    add("--input-scheme", choices=INPUT_SCHEMES, help="how the tags are written")
+    for name, content in ("word", "words or text"), ("tag", "tags or spans"):
+        add(
+            f"--{name}-column",
+            type=_column,
+            metavar="NAME|N",
+            help=f"where the {content} are; N counts from 1, or from -1 backwards",
+        )
+    add(
+        "--labels",
+        type=lambda names: [name.strip() for name in names.split(",")],
+        metavar="TAG,...",
+        help="the names of integer tags, in id order",
+    )
+    add(
+        "--overlaps",
+        choices=OVERLAPS,
+        default="error",
+        help="refuse overlapping entities (default), or keep the longest",
     )
 
 
-def read_annotated(path: str, arguments: Namespace) -> AnnotatedFile:
-    file = read_quietly(path, arguments)
-    file.warn()
-    return file
+def add_writing(parser: ArgumentParser, default_format: str) -> None:
+    add = parser.add_argument_group("writing").add_argument
+    add(
+        "--format",
+        choices=OUTPUT_FORMATS,
+        help="jsonl holds words and tags; offsets is JSON Lines of text and character offsets "
+        f"(default: {default_format})",
+    )
+    add("--scheme", choices=SCHEMES, default="bio", help="of the written tags (default: bio)")
+
+
+def _column(text: str) -> int | str:
+    return int(text) if INTEGER.fullmatch(text) else text
+
+
+def read_options(arguments: Namespace) -> ReadOptions:
+    return ReadOptions(
+        format=arguments.input_format,
+        encoding=arguments.encoding,
+        scheme=arguments.input_scheme,
+        word_column=arguments.word_column,
+        tag_column=arguments.tag_column,
+        labels=arguments.labels,
+        overlaps=arguments.overlaps,
+    )
+
+
+def read_annotated(path: str | Sequence[str], arguments: Namespace) -> AnnotatedData:
+    data = read_paths(path, read_options(arguments))
+    data.warn()
+    return data
+
+
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
+    """Refuse to write over or into an input, twice to one file, or into a missing folder."""
+    taken = real_paths(inputs)
+    for output in filter(None, outputs):
+        path = check_apart(output, taken)
+        if not is_folder(str(Path(output).parent)):
+            raise NerError(f"Cannot write {output!r}: its folder does not exist; create it.")
+        taken.add(path)
+
+
+def real_paths(paths: Sequence[str | None]) -> set[Path]:
+    # Not Path.resolve, which raises on a loop of links; opening the path will report that.
+    return {Path(os.path.realpath(path)) for path in paths if path}
+
+
+def check_apart(output: str, taken: Collection[Path]) -> Path:
+    """The real path of `output`, provided that it neither is nor lies in one of `taken`."""
+    path = Path(os.path.realpath(output))
+    for other in taken:
+        with suppress(OSError):  # By identity too, since a file system may ignore letter case.
+            if path == other or (path.is_file() and path.samefile(other)):
+                raise NerError(
+                    f"{output!r} is already an input or output here; choose another name."
+                )
+        if other in path.parents:
+            raise NerError(
+                f"{output!r} is inside an input folder, and would be read with it next time; "
+                "choose a place outside."
+            )
+    return path
 
 
 def add_model(parser: ArgumentParser) -> None:

@@ -4,9 +4,11 @@ Every repetition in these patterns is bounded or possessive, which keeps the tim
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import regex
+
+from .limits import MAX_TEXT_WORDS, check_text_length, check_word_count, check_word_length
 
 _FLAGS = regex.VERSION1 | regex.VERBOSE
 
@@ -115,22 +117,32 @@ _BLANK_LINE = regex.compile(rf"\u2029|{_LINE_END}[^\n\r\v\f\x85\u2028]*+{_LINE_E
 def split_words(text: str, cuts: Iterable[int] = ()) -> list[tuple[int, int]]:
     """The (start, end) of every word in `text`.
 
-    A position in `cuts` that falls inside a word splits it there.
+    A position in `cuts` that falls inside a word splits it there. A text or a word that is over
+    its limit is a `NerError`.
     """
+    check_text_length(len(text))
+    words = cut_words(islice(_uncut_words(text), MAX_TEXT_WORDS + 1), cuts)
+    check_word_count(len(words))
+    return words
+
+
+def cut_words(words: Iterable[tuple[int, int]], cuts: Iterable[int]) -> list[tuple[int, int]]:
+    """The ordered ranges `words`, split at every position in `cuts` that falls inside one."""
     pending = sorted(set(cuts), reverse=True)
-    words = []
-    for start, end in _uncut_words(text):
+    pieces = []
+    for start, end in words:
         while pending and pending[-1] < end:
             if (cut := pending.pop()) > start:
-                words.append((start, cut))
+                pieces.append((start, cut))
                 start = cut
-        words.append((start, end))
-    return words
+        pieces.append((start, end))
+    return pieces
 
 
 def _uncut_words(text: str) -> Iterator[tuple[int, int]]:
     for match in _WORD.finditer(text):
         word = match.group()
+        check_word_length(len(word))
         # URLs and e-mail addresses keep their apostrophes.
         if ("'" in word or "’" in word) and "/" not in word and "@" not in word:
             start, end = match.span()

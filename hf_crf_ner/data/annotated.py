@@ -1,6 +1,9 @@
 """What reading a file gives, whatever its format: examples, and all that was repaired."""
 
+import reprlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from ..core.errors import NerError, counted, printable, warn
@@ -16,7 +19,7 @@ _WARNINGS = {
     "header": ("row", "skipped {count} of column names", ""),
     "tag_column": (
         "column",
-        "ignored {count} of other tags and read the last",
+        "ignored {count} of other tags",
         "Set `tag_column` to choose.",
     ),
     "blank_word": ("blank word", "kept {count}", ""),
@@ -33,6 +36,37 @@ _WARNINGS = {
         "Set `scheme` to 'io' to confirm.",
     ),
     "ill_formed": ("ill-formed span", "repaired {count} by the CoNLL rule", ""),
+    "title": ("line", "skipped {count} above the data as a title", ""),
+    "quoted_cell": (
+        "row",
+        "removed a spreadsheet's quotation marks from {count}",
+        "Set `format` to 'conll' to keep them.",
+    ),
+    "sentence_column": (
+        "column",
+        "took {count} that repeats its values for sentence ids",
+        "Name it 'sentence_id' to confirm.",
+    ),
+    "scattered_sentence": (
+        "sentence id",
+        "began a new sentence at {count} that had already ended",
+        "If the rows were sorted, put them back in order.",
+    ),
+    "number_word": ("number", "read {count} as text", ""),
+    "bad_offsets": ("record", "ignored the word offsets of {count} whose text they miss", ""),
+    "cut_word": ("span edge", "split a word at {count}", ""),
+    "padded_span": ("span", "trimmed the spaces around {count}", ""),
+    "blank_span": ("span", "dropped {count} that covered no word", ""),
+    "repeated_span": ("span", "dropped {count} that repeated another", ""),
+    "overlap": ("span", "dropped {count} that overlapped a longer or earlier one", ""),
+    "utf16_offsets": ("record", "counted the offsets of {count} in UTF-16, as browsers do", ""),
+    "rejected": ("record", "skipped {count} rejected or skipped in the annotation tool", ""),
+    "unannotated": ("record", "skipped {count} that nobody has annotated", ""),
+    "other_annotation": (
+        "annotation",
+        "ignored {count} of a text that has several",
+        "The one marked as ground truth is read, else the first.",
+    ),
 }
 
 
@@ -46,27 +80,74 @@ class Repair(NamedTuple):
 
 @dataclass(frozen=True)
 class AnnotatedFile:
-    """The examples of a file and how they were read. `lines` holds where each one starts."""
+    """The examples of a file and how they were read. `lines` holds where each one starts.
+
+    Character offsets have no `scheme`. Tables that are not text have no `encoding`, and count
+    rows for lines.
+    """
 
     path: str
+    format: str
     examples: list[Example]
-    scheme: str
-    encoding: str
+    scheme: str | None
+    encoding: str | None
     lines: list[int]
     repairs: list[Repair]
 
+    @property
+    def unit(self) -> str:
+        return "line" if self.encoding else "row"
+
+
+@dataclass(frozen=True)
+class AnnotatedData:
+    """The files, one or more, that a user gave under one `name`."""
+
+    name: str
+    files: Sequence[AnnotatedFile]
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        return [example for file in self.files for example in file.examples]
+
+    def place(self, index: int) -> str:
+        """The file and line of an example."""
+        for file in self.files:
+            if index < len(file.lines):
+                return f"{file.path}, {file.unit} {file.lines[index]}"
+            index -= len(file.lines)
+        return f"end of {self.name}"
+
     def warn(self) -> None:
         """Issue one counted `DataWarning` for each kind of repair."""
-        for kind, (unit, action, advice) in _WARNINGS.items():
-            if found := [repair for repair in self.repairs if repair.kind == kind]:
-                done = action.format(count=counted(len(found), unit))
-                first = f"first at line {found[0].line}: {quoted(found[0].text)}"
-                warn(f"{printable(self.path)}: {done} ({first}). {advice}".rstrip())
+        for kind, (_, _, advice) in _WARNINGS.items():
+            if found := [(f, r) for f in self.files for r in f.repairs if r.kind == kind]:
+                file, repair = found[0]
+                where = f"{file.path}, " if file.path != self.name else ""
+                first = f"first at {where}{file.unit} {repair.line}: {quoted(repair.text)}"
+                done = describe_repairs(kind, len(found))
+                warn(printable(f"{self.name}: {done} ({first}). {advice}".rstrip()))
 
 
-def file_error(path: str, problem: str, line: int | None = None) -> NerError:
+def describe_repairs(kind: str, count: int) -> str:
+    """`repaired 2 ill-formed spans by the CoNLL rule`."""
+    unit, action, _ = _WARNINGS[kind]
+    return action.format(count=counted(count, unit))
+
+
+def file_error(
+    path: str, problem: str | NerError, line: int | None = None, unit: str = "line"
+) -> NerError:
     """The error for a `problem` in a file, or at one of its lines."""
-    return NerError(f"{printable(path)}{f', line {line}' if line else ''}: {problem}")
+    text = str(problem)
+    if isinstance(problem, NerError):
+        text = text[0].lower() + text[1:]  # It was a sentence of its own.
+    return NerError(printable(f"{path}{f', {unit} {line}' if line else ''}: {text}"))
+
+
+def shown(value: object) -> str:
+    """Any value from a record, short enough for a one-line message."""
+    return quoted(value) if isinstance(value, str) else reprlib.repr(value)
 
 
 def quoted(text: str, limit: int = 60) -> str:

@@ -12,16 +12,24 @@ from ..core.errors import NerError
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     """Replace the file at `path`, or the one that it links to, with `text` in UTF-8."""
+    try:
+        content = text.encode()
+    except UnicodeEncodeError as error:
+        raise NerError(f"Cannot write {os.fspath(path)!r}: {unicode_problem(error)}") from None
+    write_bytes(path, content)
+
+
+def unicode_problem(error: UnicodeEncodeError) -> str:
+    return f"{error.object[error.start]!r} is not valid Unicode; remove it from the input."
+
+
+def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
+    """As `write_text`."""
     name = os.fspath(path)
     try:
-        _write_bytes(Path(name), text.encode())
+        _write_bytes(Path(name), content)
     except BrokenPipeError:
         raise  # The reader has seen enough, which is no mistake of the user's.
-    except UnicodeEncodeError as error:
-        raise NerError(
-            f"Cannot write {name!r}: {error.object[error.start]!r} is not valid Unicode; "
-            "remove it from the input."
-        ) from None
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise NerError(

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from ..core.errors import NerError
 from .annotated import quoted
+from .headings import TAGS, WORDS, index_of, plain
+from .options import ReadOptions
 from .source import Source
-from .tagged import is_tag, is_type_name
+from .tagged import INTEGER, is_tag, is_type_name
 
-_WORD_HEADING = re.compile(r"(word|token|form|text)s?", re.IGNORECASE)
-_TAG_HEADING = re.compile(r"(\w+[ _-])?(tag|label|ner?|bio|iob2?|entity|class)s?", re.IGNORECASE)
-_SENTENCE_HEADING = re.compile(r"sent(ence)?([ _-]?(id|idx|#|no|number))?", re.IGNORECASE)
 _CHUNK_TAG = re.compile(r"[BI]-(NP|VP|PP|NC|VC)")  # CoNLL 2003 has phrases before its entities.
-_INTEGER = re.compile(r"-?[0-9]{1,18}")
-_FORMAT_ADVICE = "put a word and its tag on each line, with a tab or a space between them."
+_FORMAT_ADVICE = (
+    "put a word and its tag on each line, with a tab between them, "
+    "or name the columns in a first row, such as tokens,tags."
+)
 
 
 class Row(NamedTuple):
@@ -34,40 +35,21 @@ class Columns(NamedTuple):
     width: int
 
 
-def column_index(option: str, number: int | None) -> int | None:
-    """The index of a column that the user counted from 1, or from -1 backwards."""
-    if number is None:
-        return None
-    if not isinstance(number, int) or isinstance(number, bool) or number == 0:
-        raise NerError(f"{option}={number!r} is not a column; the first is 1 and the last is -1.")
-    return number - 1 if number > 0 else number
-
-
-def is_header(row: Row) -> bool:
-    """Whether `row` names a word column and a tag column."""
-    cells = [cell.strip() for cell in row.cells]
-    return (
-        any(map(_WORD_HEADING.fullmatch, cells))
-        and any(map(_TAG_HEADING.fullmatch, cells))
-        and not any(map(is_tag, cells))
-    )
-
-
 def find_columns(
-    source: Source, rows: Sequence[Row], header: Row | None, word: int | None, tag: int | None
+    source: Source, rows: Sequence[Row], header: Row | None, options: ReadOptions
 ) -> Columns:
-    """The columns of `rows`; `word` and `tag` are the indices that the user chose, if any."""
-    width = _usual_width(rows)
+    """The columns of `rows`: those that the user chose, else those that look right."""
+    width = usual_width(rows)
     if width < 2:
         raise _no_tags_error(source, rows[0])
-    for option, index in ("word_column", word), ("tag_column", tag):
-        if index is not None and not -width <= index < width:
-            raise source.error(f"`{option}` is beyond its {width} columns; count them from 1.")
+    names = header.cells[:width] if header and len(header.cells) >= width else []
+    word = _chosen_index(source, "word_column", options.word_column, names, width)
+    tag = _chosen_index(source, "tag_column", options.tag_column, names, width)
     regular = [row for row in rows if len(row.cells) == width]
-    if word is None and header is not None:
-        word = _named_word_column(source, header, width)
+    if word is None:
+        word = index_of((*WORDS, "text"), names)
     if tag is None:
-        tag = _find_tag_column(source, regular, _other_columns(width, word))
+        tag = _find_tag_column(source, regular, _other_columns(width, word), index_of(TAGS, names))
     if word is None:
         word = _find_word_column(source, regular, _other_columns(width, tag))
     if word % width == tag % width:
@@ -75,7 +57,29 @@ def find_columns(
     return Columns(word, tag, width)
 
 
-def _usual_width(rows: Sequence[Row]) -> int:
+def repeats_itself(cells: Sequence[str]) -> bool:
+    """Whether a column holds ids, rather than something about each word."""
+    return len(cells) > 3 and 2 * sum(a == b for a, b in pairwise(cells)) > len(cells)
+
+
+def _chosen_index(
+    source: Source, option: str, column: int | str | None, names: Sequence[str], width: int
+) -> int | None:
+    if column is None:
+        return None
+    if isinstance(column, str):
+        if (index := index_of([plain(column)], names)) is None:
+            raise source.error(
+                f"no row of column names has `{option}` {quoted(column)}; "
+                "check the name, or give the column's number: the first is 1."
+            )
+        return index
+    if abs(column) > width:
+        raise source.error(f"`{option}` is beyond its {width} columns; count them from 1.")
+    return column - 1 if column > 0 else column
+
+
+def usual_width(rows: Sequence[Row]) -> int:
     # Rows without a tag are mistakes, and must not outvote the others in a small file.
     tagged = [row for row in rows if len(row.cells) > 1 and is_tag(row.cells[-1].strip())]
     widths = Counter(len(row.cells) for row in (tagged if 4 * len(tagged) >= len(rows) else rows))
@@ -86,38 +90,29 @@ def _other_columns(width: int, taken: int | None) -> list[int]:
     return [index for index in range(width) if taken is None or index != taken % width]
 
 
-def _named_word_column(source: Source, header: Row, width: int) -> int | None:
-    names = [cell.strip() for cell in header.cells]
-    if any(map(_SENTENCE_HEADING.fullmatch, names)):
-        raise source.error(
-            "sentences are marked by a column; put a blank line between them and remove it.",
-            header.line,
-        )
-    named = (index for index, name in enumerate(names) if _WORD_HEADING.fullmatch(name))
-    return next(named) if len(names) == width else None
-
-
-def _find_tag_column(source: Source, rows: Sequence[Row], indices: Sequence[int]) -> int:
+def _find_tag_column(
+    source: Source, rows: Sequence[Row], indices: Sequence[int], named: int | None
+) -> int:
     values = {index: Counter(row.cells[index].strip() for row in rows) for index in indices}
     tags = {i: sum(n for cell, n in values[i].items() if is_tag(cell)) for i in indices}
     # The first column holds the words unless no other can hold the tags.
     tagged = [index for index in indices if index and 2 * tags[index] >= len(rows)]
     chunks = [i for i in tagged if i != indices[-1] and any(map(_CHUNK_TAG.fullmatch, values[i]))]
     if plausible := [index for index in tagged if index not in chunks]:
-        for index in plausible[:-1]:
-            source.note("tag_column", rows[0].line, rows[0].cells[index])
-        return plausible[-1]
+        chosen = named if named is not None and named in plausible else plausible[-1]
+        for index in plausible:
+            if index != chosen:
+                source.note("tag_column", rows[0].line, rows[0].cells[index])
+        return chosen
     if tags.get(0) == len(rows):
         return 0
+    if named in values and (tags[named] or all(map(INTEGER.fullmatch, values[named]))):
+        return named
     for index in reversed([index for index in indices if index and index not in chunks]):
         if _holds_bare_types(values[index], rows, is_last=index == indices[-1]):
             return index
-    if all(map(_INTEGER.fullmatch, values[indices[-1]])):
-        raise source.error(
-            f"the tags are numbers, such as {rows[0].cells[indices[-1]]!r}; "
-            "replace them with their names, such as O and B-PER.",
-            rows[0].line,
-        )
+    if all(map(INTEGER.fullmatch, values[indices[-1]])):
+        return indices[-1]
     raise _no_tags_error(source, rows[0])
 
 
@@ -134,11 +129,10 @@ def _find_word_column(source: Source, rows: Sequence[Row], indices: Sequence[int
         cells = [row.cells[index].strip() for row in rows]
         if not any(cells) or _counts_words(cells):
             continue
-        repeats = sum(left == right for left, right in pairwise(cells))
-        if 2 * repeats > len(cells) and len(cells) > 3:
+        if repeats_itself(cells):
             raise source.error(
-                f"column {index + 1} repeats itself like an id; set `word_column`, "
-                "and keep a blank line between sentences.",
+                f"column {index + 1} repeats itself like an id; name the columns in a first row, "
+                "such as sentence_id, word and tag, or set `word_column`.",
                 rows[0].line,
             )
         return index
@@ -146,7 +140,7 @@ def _find_word_column(source: Source, rows: Sequence[Row], indices: Sequence[int
 
 
 def _counts_words(cells: Sequence[str]) -> bool:
-    numbers = [int(cell) for cell in cells if _INTEGER.fullmatch(cell)]
+    numbers = [int(cell) for cell in cells if INTEGER.fullmatch(cell)]
     steps = sum(right == left + 1 for left, right in pairwise(numbers))
     if len(numbers) == len(cells) and set(numbers) <= {0, 1} and len(cells) <= 3:
         return True  # Too few rows to show any counting.
@@ -154,5 +148,5 @@ def _counts_words(cells: Sequence[str]) -> bool:
 
 
 def _no_tags_error(source: Source, row: Row) -> NerError:
-    line = source.lines[row.line - 1]
+    line = source.lines[row.line - 1] if source.text else " ".join(row.cells)
     return source.error(f"found no column of tags in {quoted(line)}; {_FORMAT_ADVICE}", row.line)

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 
-from .annotated import quoted
-from .columns import Columns, Row, find_columns, is_header
+from .annotated import AnnotatedFile, quoted
+from .columns import Columns, Row, find_columns
+from .layout import Layout
+from .options import ReadOptions
 from .source import Source
-from .tagged import TaggedSentence, is_tag
+from .tagged import TaggedSentence, annotate, is_tag
 
 DOCUMENT_MARKER = re.compile(r"[ \t]*(?:\d+[ \t]+)?-DOCSTART-(?![^ \t])", re.IGNORECASE)
+NO_WORDS = "there are no words in it; put a word and its tag on each line."
 
 _NEW_DOCUMENT = re.compile(r"# *newdoc(?: +id *=(.*)|\s*)")
 _METADATA = re.compile(r"#+ *+[\w.-]++(?: [\w.-]++)? ++=|# [\w.-]++=")
@@ -17,17 +20,21 @@ _FIELD = re.compile(r"[^ \t]+")
 Splitter = Callable[[str], list[str]]
 
 
-def read_conll(source: Source, word: int | None, tag: int | None) -> list[TaggedSentence]:
-    """The sentences of `source`; `word` and `tag` are the user's column indices, if any."""
-    split = _split_at_tabs if _is_tab_separated(source.lines) else _split_at_spaces
-    rows = _sample_rows(source, split)
-    header = rows.pop(0) if rows and is_header(rows[0]) else None
+def read_conll(source: Source, layout: Layout, options: ReadOptions) -> AnnotatedFile:
+    lines = source.lines[layout.start :]
+    split = _split_at_tabs if _is_tab_separated(lines) else _split_at_spaces
+    numbered = enumerate(lines, layout.start + 1)
+    rows = [Row(number, split(line)) for number, line in numbered if _may_be_row(line)]
     if not rows:
-        raise source.error("there are no words in it; put a word and its tag on each line.")
+        raise source.error(NO_WORDS)
+    header = layout.header
     if header is not None:
         source.note("header", header.line, source.lines[header.line - 1])
-    columns = find_columns(source, rows, header, word, tag)
-    return list(_Reader(source, split, columns, rows).sentences(header))
+        rows = [row for row in rows if row.cells != header.cells] or rows
+    reader = _Reader(source, split, find_columns(source, rows, header, options), rows)
+    if not (sentences := list(reader.sentences(layout))):
+        raise source.error(NO_WORDS)
+    return annotate(source, "conll", sentences, options)
 
 
 def _is_tab_separated(lines: list[str]) -> bool:
@@ -54,11 +61,6 @@ def _split_at_spaces(line: str) -> list[str]:
     return _FIELD.findall(line.rstrip())
 
 
-def _sample_rows(source: Source, split: Splitter) -> list[Row]:
-    lines = enumerate(source.lines, 1)
-    return [Row(number, split(line)) for number, line in lines if _may_be_row(line)]
-
-
 class _Reader:
     """Reads the lines of a file whose columns are known."""
 
@@ -71,9 +73,10 @@ class _Reader:
             row.cells[columns.tag].strip() for row in rows if len(row.cells) == columns.width
         }
 
-    def sentences(self, header: Row | None) -> Iterator[TaggedSentence]:
-        sentence, documents = TaggedSentence(None), 0
-        for number, line in enumerate([*self.source.lines, ""], 1):
+    def sentences(self, layout: Layout) -> Iterator[TaggedSentence]:
+        sentence, documents = TaggedSentence(1, None), 0
+        heading = self.source.lines[layout.header.line - 1] if layout.header else None
+        for number, line in enumerate([*self.source.lines[layout.start :], ""], layout.start + 1):
             new_document = None if "\t" in line.rstrip() else _NEW_DOCUMENT.fullmatch(line)
             if new_document or not line.strip() or DOCUMENT_MARKER.match(line):
                 if sentence.words:
@@ -83,8 +86,10 @@ class _Reader:
                     given = new_document[1] if new_document else None
                     doc_id = str(documents) if given is None else given.strip() or None
                     documents += 1
-                sentence = TaggedSentence(doc_id)
-            elif header is None or number != header.line:
+                sentence = TaggedSentence(number, doc_id)
+            elif line == heading:  # Files were joined.
+                self.source.note("header", number, line)
+            else:
                 self._add_line(sentence, number, line)
 
     def _add_line(self, sentence: TaggedSentence, number: int, line: str) -> None:
@@ -93,10 +98,7 @@ class _Reader:
             return
         if self.split is _split_at_spaces and len(cells) != self.columns.width:
             cells = self._mended_cells(number, line, cells)
-        word, tag = self._word_and_tag(number, line, cells)
-        sentence.words.append(word)
-        sentence.tags.append(tag)
-        sentence.lines.append(number)
+        sentence.add_row(self.source, number, *self._word_and_tag(number, line, cells))
 
     def _is_comment(self, line: str, cells: list[str], inside_sentence: bool) -> bool:
         """Tell a comment from a hashtag, erring towards the error of a missing tag."""
@@ -145,9 +147,4 @@ class _Reader:
                 f"{quoted(line)} has no tag; add a tab and a tag such as O, or ? if it is unknown.",
                 number,
             )
-        if not word.strip():
-            self.source.note("blank_word", number, line)
-        elif word != word.strip(" "):
-            self.source.note("padded_word", number, word)
-            word = word.strip(" ")
         return word, tag

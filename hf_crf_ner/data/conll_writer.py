@@ -8,7 +8,12 @@ from ..core.errors import NerError
 from ..core.example import Example, tags_of
 from .annotated import quoted
 from .conll import DOCUMENT_MARKER
-from .source import BYTE_ORDER_MARK
+from .json_text import is_json
+from .layout import Layout, find_layout
+from .options import ReadOptions
+from .source import BYTE_ORDER_MARK, Source
+
+PLAIN_CONLL = "# format = conll\n"  # Opens a file whose words look like another format.
 
 _UNWRITABLE = re.compile(r"[\t\n\r\0\ud800-\udfff]")
 
@@ -27,6 +32,10 @@ def format_conll(examples: Sequence[Example], scheme: str) -> str:
             rows = zip(example.words, tags_of(example, scheme), strict=True)
             lines += [*(f"{word}\t{tag}\n" for word, tag in rows), "\n"]
     text = "".join(lines)
+    if is_json(text) or find_layout(Source("", text), ReadOptions()) != Layout(
+        None, False, None, 0
+    ):
+        return PLAIN_CONLL + text
     # Readers drop one mark, which must not be the first word's own.
     return BYTE_ORDER_MARK + text if text.startswith(BYTE_ORDER_MARK) else text
 

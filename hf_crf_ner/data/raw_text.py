@@ -1,6 +1,7 @@
 """Reading text that is to be tagged, and lists of names."""
 
 import codecs
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -10,8 +11,10 @@ from pathlib import Path
 from typing import cast
 
 from ..core.errors import NerError
+from ..core.limits import check_text_length
 from .annotated import file_error, quoted
-from .source import BYTE_ORDER_MARK, open_source
+from .content import read_content
+from .source import BYTE_ORDER_MARK, check_encoding, decode_source
 
 _CHUNK_BYTES = 2**17
 _LINE = re.compile(r".*\n")
@@ -22,36 +25,61 @@ def _open(path: str) -> AbstractContextManager[BufferedIOBase]:
         return nullcontext(cast(BufferedIOBase, sys.stdin.buffer))
     try:
         return Path(path).open("rb")
-    except OSError as error:
-        raise file_error(path, f"cannot be read ({error.strerror}); check the path.") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise file_error(path, f"cannot be read ({cause}); check the path.") from None
 
 
 def check_readable(path: str) -> None:
+    """Refuse a missing or empty file before a model is loaded for it."""
     # Opening a pipe, even to close it at once, would end it for its writer.
-    if not Path(path).is_fifo():
-        with _open(path):
-            pass
+    if path == "-" or (os.path.exists(path) and Path(path).is_fifo()):  # noqa: PTH110
+        return
+    with _open(path) as stream:
+        if Path(path).is_file() and not stream.read(1):
+            raise file_error(path, "it is empty; name a file with text in it.")
 
 
 def stream_lines(path: str, encoding: str) -> Iterator[list[str]]:
     """The lines of a file, or of standard input for "-", with their ends, as they arrive."""
     pending: list[str] = []
+    line, length = 1, 0
     for text in _stream_text(path, encoding):
+        _check_length(path, length + len(text.partition("\n")[0]), line)
         whole, newline, rest = text.rpartition("\n")
         if newline:
             yield _LINE.findall("".join([*pending, whole, newline]))
             pending.clear()
+            line, length = line + text.count("\n"), 0
         pending.append(rest)
+        length += len(rest)
     if last := "".join(pending):
         yield [last]
 
 
-def _stream_text(path: str, encoding: str) -> Iterator[str]:
-    name = "standard input" if path == "-" else path
+def read_whole(path: str, encoding: str) -> str:
+    """A file, or standard input for "-", as one text."""
+    pieces, length = [], 0
+    for text in _stream_text(path, encoding):
+        _check_length(path, length := length + len(text), None)
+        pieces.append(text)
+    return "".join(pieces)
+
+
+def _name(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+def _check_length(path: str, characters: int, line: int | None) -> None:
     try:
-        decoder = codecs.getincrementaldecoder(encoding)()
-    except LookupError:
-        raise NerError(f"encoding={encoding!r} is not known; use a name like 'utf-8'.") from None
+        check_text_length(characters)
+    except NerError as error:
+        raise file_error(_name(path), error, line) from None
+
+
+def _stream_text(path: str, encoding: str) -> Iterator[str]:
+    check_encoding(encoding)
+    name, decoder = _name(path), codecs.getincrementaldecoder(encoding)()
     problem = f"this is not {encoding} text; set `encoding`, or save the file as UTF-8."
     line, mark, chunk = 1, BYTE_ORDER_MARK, b"first"
     with _open(path) as stream:
@@ -70,7 +98,7 @@ def _stream_text(path: str, encoding: str) -> Iterator[str]:
 
 def read_names(path: str) -> dict[str, str]:
     """A dictionary of names: on each line a name, a tab and its entity type."""
-    source = open_source(path, None)
+    source = decode_source(path, read_content(path, None), None)
     names: dict[str, str] = {}
     for number, line in enumerate(source.lines, 1):
         cells = [cell.strip() for cell in line.strip().split("\t")]

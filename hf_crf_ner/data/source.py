@@ -1,12 +1,14 @@
-"""Turning a path into lines of text."""
+"""Turning a file's bytes into lines of text."""
 
 import codecs
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
 
 from ..core.errors import NerError
-from .annotated import Repair, file_error
+from ..core.example import Example
+from ..core.limits import check_entity_types, check_text_length, check_words
+from .annotated import AnnotatedFile, Repair, file_error
 
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -17,9 +19,17 @@ _MARKED_ENCODINGS = {
     (codecs.BOM_UTF8,): "utf-8",
 }
 _BINARY_FORMATS = {
-    b"\x1f\x8b": "is compressed with gzip; unpack it first.",
-    b"PK\x03\x04": "is a zip archive or a spreadsheet; unpack it, or save it as text with tabs.",
-    b"PAR1": "is a Parquet file; export it as text with a word and its tag on each line.",
+    (
+        b"PK\x03\x04",
+        b"\xd0\xcf\x11\xe0",
+    ): "a zip archive or a spreadsheet; unpack it, or save it as CSV",
+    (
+        b"BZh9",
+        b"\xfd7zXZ",
+        b"\x28\xb5\x2f\xfd",
+        b"\x1f\x8b",
+    ): "compressed, but not by gzip alone; unpack it first",
+    (b"ARROW1", b"\xff\xff\xff\xff"): "an Arrow file; save it with Dataset.to_parquet",
 }
 # Not str.splitlines, which also breaks at characters that occur inside words.
 _LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
@@ -27,33 +37,57 @@ _LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
 
 @dataclass
 class Source:
-    """The lines of a file, and the repairs that its reader has made so far."""
+    """What is being read, and the repairs that its reader has made so far.
+
+    `text` has only LF for line ends. A table that is not text has neither it nor an `encoding`.
+    """
 
     path: str
-    lines: list[str]
-    encoding: str
+    text: str = ""
+    encoding: str | None = None
     repairs: list[Repair] = field(default_factory=list)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
 
     def note(self, kind: str, line: int, text: str) -> None:
         """Record a repair or guess."""
         self.repairs.append(Repair(kind, line, text))
 
-    def error(self, problem: str, line: int | None = None) -> NerError:
+    def error(self, problem: str | NerError, line: int | None = None) -> NerError:
         """The error for a `problem` in this file."""
-        return file_error(self.path, problem, line)
+        return file_error(self.path, problem, line, "line" if self.encoding else "row")
+
+    def annotated(
+        self, kind: str, examples: list[Example], lines: list[int], scheme: str | None
+    ) -> AnnotatedFile:
+        """The result of reading this as a file of `kind`, if it is within the limits."""
+        for example, line in zip(examples, lines, strict=True):
+            try:
+                check_words(example.words)
+                check_text_length(len(example.text or ""))
+            except NerError as error:
+                raise self.error(error, line) from None
+        try:
+            check_entity_types({span.label for example in examples for span in example.spans})
+        except NerError as error:
+            raise self.error(error) from None
+        repairs = sorted(self.repairs, key=lambda repair: repair.line)
+        return AnnotatedFile(self.path, kind, examples, scheme, self.encoding, lines, repairs)
 
 
-def open_source(path: str, encoding: str | None) -> Source:
+def decode_source(path: str, content: bytes, encoding: str | None) -> Source:
     """Decode by `encoding`, else by the byte-order mark, else as UTF-8, else as cp1252."""
-    content = _read_bytes(path)
+    check_not_binary(path, content, encoding)
     known = encoding or _marked_encoding(content)
-    if known is None and b"\0" in content:
-        raise _binary_error(path, content)
     chosen = known or ("utf-8" if _is_utf8(content) else "cp1252")
     text = _decode(path, content, chosen).removeprefix(BYTE_ORDER_MARK)
     if "\0" in text:
         raise _binary_error(path, content)
-    source = Source(path, _LINE_END.split(text), chosen)
+    source = Source(
+        path, text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"), chosen
+    )
     if known is None and chosen != "utf-8":
         for number, line in enumerate(source.lines, 1):
             if not line.isascii():
@@ -61,16 +95,19 @@ def open_source(path: str, encoding: str | None) -> Source:
     return source
 
 
-def _read_bytes(path: str) -> bytes:
+def check_not_binary(path: str, content: bytes, encoding: str | None) -> None:
+    """Refuse a file whose `content`, or the start of it, cannot be text."""
+    if b"\0" in content and not (encoding or _marked_encoding(content)):
+        raise _binary_error(path, content)
+
+
+def check_encoding(encoding: str) -> None:
     try:
-        return Path(path).read_bytes()
-    except FileNotFoundError:
-        raise file_error(path, "there is no such file; check the path.") from None
-    except IsADirectoryError:
-        raise file_error(path, "this is a folder; name a file in it.") from None
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise file_error(path, f"cannot be read ({cause}); check the path and access.") from None
+        "a".encode(encoding)
+    except (LookupError, TypeError, ValueError):
+        raise NerError(
+            f"encoding={encoding!r} is not known; use a name such as 'utf-8' or 'latin-1'."
+        ) from None
 
 
 def _marked_encoding(content: bytes) -> str | None:
@@ -90,20 +127,16 @@ def _is_utf8(content: bytes) -> bool:
 def _decode(path: str, content: bytes, encoding: str) -> str:
     try:
         return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = len(_LINE_END.split(content[: error.start].decode(encoding, "replace")))
+    except UnicodeError as error:
+        before = content[: getattr(error, "start", 0)].decode("latin-1").replace("\0", "")
         problem = f"this is not {encoding} text; set `encoding`, or save the file as UTF-8."
-        raise file_error(path, problem, line) from None
-    except (LookupError, TypeError, ValueError):
-        raise NerError(
-            f"encoding={encoding!r} is not known; use a name such as 'utf-8' or 'latin-1'."
-        ) from None
+        raise file_error(path, problem, len(_LINE_END.findall(before)) + 1) from None
 
 
 def _binary_error(path: str, content: bytes) -> NerError:
     for magic, problem in _BINARY_FORMATS.items():
         if content.startswith(magic):
-            return file_error(path, f"this {problem}")
+            return file_error(path, f"this is {problem}.")
     return file_error(
         path, "this is binary, not text; if it is UTF-16, set `encoding` to 'utf-16-le'."
     )

@@ -2,28 +2,54 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..core.errors import NerError
 from ..core.example import Example
+from ..core.limits import check_word_count
 from ..core.schemes import UNKNOWN, decode, detect_scheme, ill_formed
 from .annotated import AnnotatedFile, quoted
+from .options import ReadOptions
 from .source import Source
 
-_TAG = re.compile(r"[Oo?]|[BIESLUbieslu]-\S.*")
+INTEGER = re.compile(r"-?[0-9]{1,18}")
+
+_TAG = re.compile(r"[Oo?]|[BIESLUbieslu]-\S.*", re.DOTALL)
 _TYPE_NAME = re.compile(r"[^\W\d_][\w./:-]*")
 # Read as type names, these would cut every entity into pieces.
 _MISSPELT_PREFIX = re.compile(r"[BI]|[BI][-_:.].*|.*[-_][BI]")
+_NO_LABEL = ("-1", "-100")  # As `datasets` and transformers write it.
 
 
-@dataclass
+@dataclass(slots=True)
 class TaggedSentence:
-    """Words with their tags as written, and the line of each."""
+    """Words with their tags as written, and the line of each. `scores` has one for each span."""
 
+    line: int
     doc_id: str | None
     words: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
+    text: str | None = None
+    offsets: Sequence[tuple[int, int]] | None = None
+    scores: Sequence[float | None] = ()
+
+    def add_row(self, source: Source, line: int, word: str, tag: str) -> None:
+        """Add the cells of a file that has a word on each line."""
+        if not word.strip():
+            source.note("blank_word", line, word)
+        elif word != word.strip(" "):
+            source.note("padded_word", line, word)
+            word = word.strip(" ")
+        if not self.words:
+            self.line = line
+        self.words.append(word)
+        self.tags.append(tag)
+        self.lines.append(line)
+        try:
+            check_word_count(len(self.words))
+        except NerError as error:
+            raise source.error(error, self.line) from None
 
 
 def is_tag(text: str) -> bool:
@@ -31,39 +57,89 @@ def is_tag(text: str) -> bool:
     return _TAG.fullmatch(text) is not None
 
 
+def is_prefixed(text: str) -> bool:
+    return len(text) > 1 and is_tag(text)
+
+
 def is_type_name(text: str) -> bool:
     """Whether `text` could be an IO tag with no prefix, such as `CITY`."""
     return _TYPE_NAME.fullmatch(text) is not None and not _MISSPELT_PREFIX.fullmatch(text)
 
 
+def label_of_number(number: str, labels: Sequence[str] | None) -> str:
+    """The name of an integer tag."""
+    if number in _NO_LABEL:
+        return UNKNOWN
+    if labels is None:
+        raise NerError(
+            f"The tags are numbers, such as {number}, with no names; list the names in id order "
+            "with `labels`, as in --labels O,B-PER,I-PER."
+        )
+    if not 0 <= int(number) < len(labels):
+        raise NerError(f"Tag {number} is beyond the {len(labels)} `labels`; list them all, from 0.")
+    return labels[int(number)].strip()
+
+
 def annotate(
-    source: Source, sentences: Sequence[TaggedSentence], scheme: str | None
+    source: Source, kind: str, sentences: Sequence[TaggedSentence], options: ReadOptions
 ) -> AnnotatedFile:
     """Read the spans off `sentences`, whose scheme is detected unless it is given."""
-    _check_tags(source, sentences, scheme)
-    tags = [_upper_case_tags(source, sentence) for sentence in sentences]
-    try:
-        found = scheme or detect_scheme(tags)
-    except NerError as error:
-        raise source.error(str(error)) from None
-    examples = []
-    for sentence, row in zip(sentences, tags, strict=True):
-        spans = decode(row)
-        guessed = spans if found == "io" and scheme is None else []
-        for kind, noted in ("io_scheme", guessed), ("ill_formed", ill_formed(row, found)):
-            for span in noted:
-                source.note(kind, sentence.lines[span.start], " ".join(row[span.start : span.end]))
-        unknown = [position for position, tag in enumerate(row) if tag == UNKNOWN]
-        examples.append(Example(sentence.words, spans, doc_id=sentence.doc_id, unknown=unknown))
-    lines = [sentence.lines[0] for sentence in sentences]
-    repairs = sorted(source.repairs, key=lambda repair: repair.line)
-    return AnnotatedFile(source.path, examples, found, source.encoding, lines, repairs)
-
-
-def _check_tags(source: Source, sentences: Sequence[TaggedSentence], scheme: str | None) -> None:
+    _name_numbers(source, sentences, options.labels)
     distinct = {tag for sentence in sentences for tag in sentence.tags}
+    _check_tags(source, sentences, distinct, options.scheme)
+    if lower_case := {tag for tag in distinct if tag[0].islower() and is_tag(tag)}:
+        _raise_case(source, sentences, lower_case)
+    try:
+        scheme = options.scheme or detect_scheme(sentence.tags for sentence in sentences)
+    except NerError as error:
+        raise source.error(error) from None
+    is_guess = options.scheme is None and scheme in ("io", "iob1")
+    if is_guess and options.expect_bio and all(map(is_tag, distinct)):
+        scheme = "bio"
+    examples = [_example(source, sentence, scheme, is_guess) for sentence in sentences]
+    return source.annotated(kind, examples, [sentence.line for sentence in sentences], scheme)
+
+
+def _example(source: Source, sentence: TaggedSentence, scheme: str, is_guess: bool) -> Example:
+    tags = sentence.tags
+    spans = decode(tags)
+    guessed = spans if scheme == "io" and is_guess else []
+    for kind, noted in ("io_scheme", guessed), ("ill_formed", ill_formed(tags, scheme)):
+        for span in noted:
+            source.note(kind, sentence.lines[span.start], " ".join(tags[span.start : span.end]))
+    if len(sentence.scores) == len(spans):
+        spans = [replace(s, score=score) for s, score in zip(spans, sentence.scores, strict=True)]
+    return Example(
+        sentence.words,
+        spans,
+        doc_id=sentence.doc_id,
+        unknown=[position for position, tag in enumerate(tags) if tag == UNKNOWN],
+        text=sentence.text,
+        offsets=sentence.offsets,
+    )
+
+
+def _name_numbers(
+    source: Source, sentences: Sequence[TaggedSentence], labels: Sequence[str] | None
+) -> None:
+    distinct = {tag for sentence in sentences for tag in sentence.tags}
+    numbers = set(filter(INTEGER.fullmatch, distinct))
+    # Among named tags, a number is a slip, such as 0 for O.
+    if not numbers or (labels is None and any(map(is_tag, distinct - {UNKNOWN}))):
+        return
+    for sentence in sentences:
+        for position, tag in enumerate(sentence.tags):
+            try:
+                sentence.tags[position] = label_of_number(tag, labels) if tag in numbers else tag
+            except NerError as error:
+                raise source.error(error, sentence.lines[position]) from None
+
+
+def _check_tags(
+    source: Source, sentences: Sequence[TaggedSentence], distinct: set[str], scheme: str | None
+) -> None:
     # Among prefixed tags, a bare name is a word or a part of speech whose row has lost its tag.
-    bare_allowed = scheme == "io" or not any(is_tag(tag) and len(tag) > 1 for tag in distinct)
+    bare_allowed = scheme == "io" or not any(map(is_prefixed, distinct))
     wrong = {tag for tag in distinct if not (is_tag(tag) or (bare_allowed and is_type_name(tag)))}
     if not wrong:
         return
@@ -73,17 +149,17 @@ def _check_tags(source: Source, sentences: Sequence[TaggedSentence], scheme: str
         for row in zip(sentence.lines, sentence.words, sentence.tags, strict=True)
         if row[2] in wrong
     )
-    raise source.error(
-        f"{quoted(word)} has no tag ({quoted(tag)} is not one); "
-        "give it a tag such as O or B-PER, or ? if it is unknown.",
-        line,
-    )
+    advice = "give it a tag such as O or B-PER, or ? if it is unknown."
+    if sentences[0].lines[:2].count(line) == 1 and line == sentences[0].line:
+        advice += (
+            " If this row names the columns, give the names as `word_column` and `tag_column`."
+        )
+    raise source.error(f"{quoted(word)} has no tag ({quoted(tag)} is not one); {advice}", line)
 
 
-def _upper_case_tags(source: Source, sentence: TaggedSentence) -> list[str]:
-    tags = list(sentence.tags)
-    for position, tag in enumerate(tags):
-        if tag[0].islower() and is_tag(tag):
-            source.note("tag_case", sentence.lines[position], tag)
-            tags[position] = tag[0].upper() + tag[1:]
-    return tags
+def _raise_case(source: Source, sentences: Sequence[TaggedSentence], lower_case: set[str]) -> None:
+    for sentence in sentences:
+        for position, tag in enumerate(sentence.tags):
+            if tag in lower_case:
+                source.note("tag_case", sentence.lines[position], tag)
+                sentence.tags[position] = tag[0].upper() + tag[1:]

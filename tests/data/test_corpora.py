@@ -3,7 +3,7 @@
 import pytest
 
 from hf_crf_ner import NerError, read
-from hf_crf_ner.data.files import read_file
+from tests.data.files import read_file
 
 
 @pytest.mark.parametrize(

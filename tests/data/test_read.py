@@ -1,31 +1,15 @@
-import gzip
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_crf_ner import DataWarning, Example, NerError, Span, read
-from hf_crf_ner.data.files import read_file
+from tests.data.files import read_file, repairs_of
 
 PLAIN = "Zoë\tB-PER\nQuill\tI-PER\nleft\tO\n\nOslo\tB-LOC\n"
 EXAMPLES = [
     Example(["Zoë", "Quill", "left"], [Span(0, 2, "PER")]),
     Example(["Oslo"], [Span(0, 1, "LOC")]),
 ]
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content):
-        path = tmp_path / "a.conll"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
-
-
-def repairs_of(file):
-    return [(repair.kind, repair.line) for repair in file.repairs]
 
 
 @pytest.mark.parametrize(
@@ -184,12 +168,8 @@ def test_a_missing_tag_is_an_error_with_file_and_line(saved, content):
     [
         ("", "no words"),
         ("\n# id = 1\n-DOCSTART- O\n", "no words"),
-        ('{"text": "plan O now"}\n', "JSON"),
-        ('[\n\t{\n\t\t"tokens": ["Ada"]\n\t}\n]', "JSON"),
-        ("word,tag\nAda,B-PER\nleft,O\n", "CSV"),
-        ("Ada, B-PER\nleft, O\n", "CSV"),
-        ("1;Ada;B-PER\n1;left;O\n", "CSV"),
-        (gzip.compress(PLAIN.encode()), "gzip"),
+        ('{"text": "plan O now"}\n', "no words with tags"),
+        (b"PK\x03\x04\0", "spreadsheet"),
         (b"\x89PNG\0\0", "binary"),
         (PLAIN.encode("utf-16-le"), "utf-16-le"),
         (b"a O\n\x81 O\n", "line 2: this is not cp1252"),
@@ -199,7 +179,6 @@ def test_a_missing_tag_is_an_error_with_file_and_line(saved, content):
         ("hello world\n", "no column of tags"),
         ("a S-LOC\nb U-LOC\n", "mix BIOES"),
         ("a O\nb O\nAda B-PER left O\n", "line 3: .* 4 columns"),
-        ("sentence_id\tword\ttag\n1\tAda\tB-PER\n", "line 1: sentences are marked by a column"),
         ("d1\ta\tO\nd1\tb\tO\nd1\tc\tO\nd1\td\tO\n", "word_column"),
     ],
 )
@@ -226,7 +205,11 @@ def test_wrong_options_are_refused(saved, options, message):
 
 
 def test_wrong_paths_are_refused(tmp_path):
-    for path, message in (tmp_path, "folder"), (tmp_path / "x", "no such file"), (3, "got int"):
+    for path, message in (
+        (tmp_path, "folder has no data"),
+        (tmp_path / "x", "no such file"),
+        (3, "got int"),
+    ):
         with pytest.raises(NerError, match=message):
             read(path)
 

@@ -1,0 +1,60 @@
+"""`hf-crf-ner split`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..data.division import UNITS, choose_unit, split
+from ..data.writing import OUTPUT_FORMATS, write_parts
+from .shared_options import add_reading, add_writing, check_apart, read_annotated, real_paths, say
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add("data", metavar="DATA", nargs="+", help="annotated files or folders")
+    add("-o", "--output", metavar="DIR", required=True, help="where to write the parts")
+    for part in "dev", "test":
+        add(f"--{part}-size", type=float, default=0.1, metavar="SHARE", help="default: 0.1")
+    add(
+        "--by",
+        choices=UNITS,
+        help="what stays whole (default: document, given ten or more and no --hold-out-names)",
+    )
+    add(
+        "--hold-out-names",
+        action="store_true",
+        help="keep each entity text in one part, as far as the data allows",
+    )
+    add("--seed", type=int, default=42, help="default: 42")
+    add("--json", action="store_true", help="print JSON, not a table")
+    add_writing(parser, default_format="conll, or jsonl if the data has raw text")
+    add_reading(parser)
+
+
+def run(arguments: Namespace) -> None:
+    inputs = real_paths(arguments.data)
+    check_apart(arguments.output, inputs)
+    data = read_annotated(arguments.data, arguments)
+    by = choose_unit(data.examples, arguments.by, arguments.hold_out_names)
+    result = split(
+        data.examples,
+        dev_size=arguments.dev_size,
+        test_size=arguments.test_size,
+        by=by,
+        hold_out_names=arguments.hold_out_names,
+        seed=arguments.seed,
+    )
+    has_text = any(example.text is not None for example in data.examples)
+    kind = arguments.format or ("jsonl" if has_text else "conll")
+    parts = {
+        str(Path(arguments.output, name + OUTPUT_FORMATS[kind])): examples
+        for name, examples in result._asdict().items()
+        if examples
+    }
+    sources = real_paths([file.path for file in data.files])
+    for path in parts:
+        check_apart(path, sources)
+    write_parts(arguments.output, parts, kind, arguments.scheme)
+    say(f"Split by {by} into {', '.join(parts)}.")
+    print(json.dumps(result.to_dict(), indent=2) if arguments.json else result)

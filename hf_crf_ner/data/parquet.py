@@ -1,0 +1,90 @@
+"""Reading and writing Parquet with pyarrow, so that no cache of `datasets` can go stale."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..core.errors import NerError, first_line
+from ..core.limits import check_unpacked_size
+from .annotated import AnnotatedFile
+from .features import class_names, features_of, wanted_columns
+from .fields import Record
+from .options import ReadOptions
+from .records import read_records
+from .source import Source
+
+_METADATA_KEY = b"huggingface"
+
+
+def read_parquet(path: str, content: bytes, options: ReadOptions) -> AnnotatedFile:
+    source = Source(path)
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        columns = wanted_columns(file.schema_arrow.names, options)
+        _check_size(file, columns, content)
+        rows = file.read(columns, use_threads=False).to_pylist()
+    except NerError as error:
+        raise source.error(error) from None
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        cause = first_line(error).rstrip(".")
+        raise source.error(f"this is not a whole Parquet file ({cause}); fetch it again.") from None
+    if not rows:
+        raise source.error("there are no rows in it; name a file with examples.")
+    records = [Record(number, row) for number, row in enumerate(rows, 1)]
+    return read_records(source, "parquet", records, options, _class_names(file.schema_arrow))
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    try:
+        return class_names(json.loads(schema.metadata[_METADATA_KEY])["info"]["features"])
+    except (TypeError, LookupError, ValueError, RecursionError):
+        return {}  # Not written by `datasets`. Integer tags will ask for `labels`.
+
+
+def _check_size(file: Any, columns: Sequence[str], content: bytes) -> None:
+    """Parquet packs by compression, by runs of one value, and by a dictionary of strings."""
+    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+    prefixes = tuple(f"{column}." for column in columns)
+    chunks = [chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(prefixes)]
+    size = sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
+    check_unpacked_size(max(size, file.metadata.num_rows), len(content))
+    strings = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
+    coded = pq.ParquetFile(pa.BufferReader(content), read_dictionary=sorted(strings))
+    size = 0
+    for index in range(file.metadata.num_row_groups):
+        for column in coded.read_row_group(index, columns, use_threads=False).columns:
+            size += sum(length for chunk in column.chunks for length in _string_bytes(chunk))
+        check_unpacked_size(size, len(content))
+
+
+def _string_bytes(array: Any) -> Iterator[int]:
+    if pa.types.is_dictionary(array.type):
+        lengths = [len(str(value)) for value in array.dictionary.to_pylist()]
+        yield sum(lengths[index] for index in array.indices.to_pylist() if index is not None)
+    elif pa.types.is_struct(array.type):
+        for index in range(array.type.num_fields):
+            yield from _string_bytes(array.field(index))
+    elif hasattr(array, "values"):
+        yield from _string_bytes(array.values)
+
+
+def format_parquet(columns: Mapping[str, list[Any]], labels: Sequence[str]) -> bytes:
+    """A file that `datasets` loads with `ClassLabel` tags."""
+    features = features_of(list(columns), labels)
+    schema = pa.schema(
+        {name: _arrow_type(feature) for name, feature in features.items()},
+        metadata={_METADATA_KEY: json.dumps({"info": {"features": features}})},
+    )
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pydict(columns, schema), sink)
+    return bytes(sink.getvalue())
+
+
+def _arrow_type(feature: Mapping[str, Any]) -> Any:
+    if "feature" in feature:
+        return pa.list_(_arrow_type(feature["feature"]))
+    return pa.type_for_alias(feature.get("dtype", "int64"))
