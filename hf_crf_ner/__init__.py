@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from .core.processor import CrfNerProcessor
     from .core.spans import Entity, Span
     from .core.tagger import Tagger, load
+    from .data.conversion import from_dataset, to_dataset
+    from .data.division import split
     from .data.files import read, write
+    from .data.inspection import inspect
     from .scoring.scores import Scores, score
     from .training.recipe import train
     from .training.trainer import CrfNerTrainer
@@ -34,9 +37,13 @@ __all__ = [
     "Span",
     "Tagger",
     "decode_f1",
+    "from_dataset",
+    "inspect",
     "load",
     "read",
     "score",
+    "split",
+    "to_dataset",
     "train",
     "write",
 ]
@@ -57,9 +64,13 @@ _MODULES = {
     "Span": "core.spans",
     "Tagger": "core.tagger",
     "decode_f1": "core.decoding",
+    "from_dataset": "data.conversion",
+    "inspect": "data.inspection",
     "load": "core.tagger",
     "read": "data.files",
     "score": "scoring.scores",
+    "split": "data.division",
+    "to_dataset": "data.conversion",
     "train": "training.recipe",
     "write": "data.files",
 }
