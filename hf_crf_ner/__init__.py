@@ -15,10 +15,14 @@ if TYPE_CHECKING:
     from .core.spans import Entity, Span
     from .core.tagger import Tagger, load
     from .data.conversion import from_dataset, to_dataset
+    from .data.corpora import load_corpus
     from .data.division import split
     from .data.files import read, write
     from .data.inspection import inspect
+    from .scoring.metric import load_metric
+    from .scoring.predictions import make_compute_metrics
     from .scoring.scores import Scores, score
+    from .training.name_dropout import NameDropout
     from .training.recipe import train
     from .training.trainer import CrfNerTrainer
 
@@ -32,6 +36,7 @@ __all__ = [
     "DataWarning",
     "Entity",
     "Example",
+    "NameDropout",
     "NerError",
     "Scores",
     "Span",
@@ -40,6 +45,9 @@ __all__ = [
     "from_dataset",
     "inspect",
     "load",
+    "load_corpus",
+    "load_metric",
+    "make_compute_metrics",
     "read",
     "score",
     "split",
@@ -59,6 +67,7 @@ _MODULES = {
     "DataWarning": "core.errors",
     "Entity": "core.spans",
     "Example": "core.example",
+    "NameDropout": "training.name_dropout",
     "NerError": "core.errors",
     "Scores": "scoring.scores",
     "Span": "core.spans",
@@ -67,6 +76,9 @@ _MODULES = {
     "from_dataset": "data.conversion",
     "inspect": "data.inspection",
     "load": "core.tagger",
+    "load_corpus": "data.corpora",
+    "load_metric": "scoring.metric",
+    "make_compute_metrics": "scoring.predictions",
     "read": "data.files",
     "score": "scoring.scores",
     "split": "data.division",

@@ -3,7 +3,7 @@
     python scripts/accuracy.py DATA_FOLDER [RUN ...]
 
 DATA_FOLDER holds `wnut17/` and `conll2002/`. Each run writes docs/results/RUN.json and is skipped
-if that exists, so the script resumes. Run it on a quiet machine: it records time and memory.
+if that exists, so the script resumes. `--timed` also records time and memory: use a quiet machine.
 """
 
 import argparse
@@ -91,7 +91,7 @@ def evaluate(model: Path, gold: Path, train: Path, *options: str) -> dict[str, f
     return {k: round(v, 4) for k, v in figures.items() if any(part in k for part in wanted)}
 
 
-def measure(run: Run, data: Path, model: Path) -> dict[str, Any]:
+def measure(run: Run, data: Path, model: Path, *, with_cost: bool) -> dict[str, Any]:
     corpus = run.corpus
     train, dev, test = (data / corpus.folder / f for f in (corpus.train, corpus.dev, corpus.test))
     learnt_from = train
@@ -101,7 +101,8 @@ def measure(run: Run, data: Path, model: Path) -> dict[str, Any]:
     cost = timed([*COMMAND, "train", learnt_from, "--dev", dev, "-o", model, *run.options.split()])
     config = json.loads((model / "config.json").read_text())
     chosen = {key: config[key] for key in ("layers", "decoder", "threshold", "calibration")}
-    result = {"options": run.options, **cost, **chosen, **config["training_summary"]["settings"]}
+    result = {"options": run.options, **chosen, **config["training_summary"]["settings"]}
+    result |= cost if with_cost else {}
     result["dev"] = evaluate(model, dev, train)
     if not run.dev_only:
         result["test"] = evaluate(model, test, train)
@@ -116,12 +117,15 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("runs", nargs="*", metavar="RUN", help=", ".join(RUNS))
     parser.add_argument("--models", type=Path, default=Path("build/models"))
+    parser.add_argument("--timed", action="store_true")
     arguments = parser.parse_args()
     for folder in (RESULTS, arguments.models):
         folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.runs or RUNS:
         if not (path := RESULTS / f"{name}.json").exists():
-            result = measure(RUNS[name], arguments.data, arguments.models / name)
+            result = measure(
+                RUNS[name], arguments.data, arguments.models / name, with_cost=arguments.timed
+            )
             path.write_text(json.dumps(result, indent=1) + "\n")
 
 

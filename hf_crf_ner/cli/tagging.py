@@ -7,6 +7,7 @@ import zlib
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import islice
 
 from ..core.errors import printable
 from ..core.spans import Entity
@@ -34,28 +35,44 @@ def run(arguments: Namespace) -> None:
     for path in arguments.files:
         check_readable(path)
     names = read_names(arguments.preset) if arguments.preset else {}
+
+    from ..training.distributed import join
+
+    team = join()
     tagger = load_model(arguments)
     gazetteer = tagger._gazetteer(names)
-    decoding = arguments.decoder, arguments.threshold
-    tagger._tag([], *decoding)  # Refuses bad options before any input is awaited.
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    for texts in _batches(arguments):
+
+    def tag(texts: Sequence[str]) -> list[list[Entity]]:
         passages = [tagger._passage(text, gazetteer, "tag") for text in texts]
-        for text, entities in zip(texts, tagger._tag(passages, *decoding), strict=True):
-            print(_as_json(text, entities) if arguments.json else _marked(text, entities, coloured))
-        sys.stdout.flush()
+        return tagger._tag(passages, arguments.decoder, arguments.threshold)
+
+    tag([])  # Refuses bad options before any input is awaited.
+    # Only one process reads and writes, which keeps the order and lets the input be a pipe.
+    batches = _batches(arguments, team.size) if team.leads else iter(())
+    if arguments.decoder == "f1":  # It weighs all texts together, so it cannot be shared out.
+        texts = [text for batch in batches for text in batch]
+        _show(texts, tag(texts), arguments)
+        return
+    while (batch := team.from_leader(next(batches, None))) is not None:
+        results = team.spread(tag, batch)
+        if team.leads:
+            _show(batch, results, arguments)
 
 
-def _batches(arguments: Namespace) -> Iterator[list[str]]:
-    """Texts as they arrive. The f1 decoder waits for all of them."""
+def _batches(arguments: Namespace, processes: int) -> Iterator[list[str]]:
+    """Texts as they arrive."""
     streams = (stream_lines(path, arguments.encoding) for path in arguments.files or ["-"])
-    if arguments.whole_file:
-        batches = (["".join(line for lines in stream for line in lines)] for stream in streams)
-    else:
-        batches = ([line.rstrip("\r\n") for line in lines] for s in streams for lines in s)
-    if arguments.decoder == "f1":
-        return iter([[text for batch in batches for text in batch]])
-    return batches
+    if not arguments.whole_file:
+        return ([line.rstrip("\r\n") for line in lines] for s in streams for lines in s)
+    texts = ("".join(line for lines in stream for line in lines) for stream in streams)
+    return iter(lambda: list(islice(texts, processes)), [])
+
+
+def _show(texts: Sequence[str], results: Sequence[Sequence[Entity]], arguments: Namespace) -> None:
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for text, entities in zip(texts, results, strict=True):
+        print(_as_json(text, entities) if arguments.json else _marked(text, entities, coloured))
+    sys.stdout.flush()
 
 
 def _as_json(text: str, entities: Sequence[Entity]) -> str:

@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from .errors import NerError
+from .hiding import DELETED
 
 ABSENT = 0  # The hash of an attribute that is padding, or was deleted: it makes no feature.
 
@@ -41,6 +42,7 @@ _ATTRIBUTES: dict[str, Callable[[str], str]] = {
     "shape": _shape,
     "capitalization": _letter_case,
 }
+_ANONYMOUS = ("shape", "capitalization")  # They do not say which word it is.
 _GROUPS = {
     "affixes": [name for name in _ATTRIBUTES if name.startswith(("prefix", "suffix"))],
     "neighbors": [f"{name}{offset:+}" for name in ("word", "shape") for offset in (-2, -1, 1, 2)],
@@ -100,6 +102,11 @@ def hash_attributes(words: Sequence[str], attributes: tuple[str, ...]) -> list[t
 def _hash_word(word: str, opens_sentence: bool, attributes: tuple[str, ...]) -> tuple[int, ...]:
     # A capital letter says little at the start of a sentence, so there it is another feature.
     marks = {"capitalization": "^"} if opens_sentence else {}
+    visible = _ANONYMOUS if word.startswith(DELETED) else attributes
+    word = word.removeprefix(DELETED)
     return tuple(
-        stable_hash(f"{name}={marks.get(name, '')}{_ATTRIBUTES[name](word)}") for name in attributes
+        stable_hash(f"{name}={marks.get(name, '')}{_ATTRIBUTES[name](word)}")
+        if name in visible
+        else ABSENT
+        for name in attributes
     )

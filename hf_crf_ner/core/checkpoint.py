@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
+from .card import CARD
 from .config import CrfNerConfig
 from .errors import NerError, counted, first_line, warn
 from .folders import MODEL_TYPE, replacing
@@ -19,15 +20,18 @@ from .processor import CrfNerProcessor
 _THEIR_KEYS = {"model_type", "auto_map", "custom_pipelines", "use_cache", "output_attentions"}
 
 
-def save_checkpoint(
-    model: CrfNerModel, processor: CrfNerProcessor, path: str | os.PathLike[str]
-) -> None:
+def save_checkpoint(model: CrfNerModel, path: str | os.PathLike[str]) -> None:
+    if not model.should_save_on_this_rank(True):  # It would swap in a folder without weights.
+        return
     with replacing(path) as folder, quiet_transformers():
+        if (card := Path(path, CARD)).is_file():
+            shutil.copyfile(card, folder / CARD)  # For what a person added to it.
         try:
             model.save_pretrained(folder)
-        except SafetensorError as error:  # How safetensors reports a full disk.
+        except Exception as error:  # safetensors and tokenizers have their own for a full disk.
+            if "(os error" not in str(error):
+                raise
             raise OSError(str(error)) from error
-        processor.save_pretrained(folder)
 
 
 def load_checkpoint(name: str, **hub_options: Any) -> tuple[CrfNerModel, CrfNerProcessor]:
@@ -41,15 +45,14 @@ def load_checkpoint(name: str, **hub_options: Any) -> tuple[CrfNerModel, CrfNerP
             ignore_mismatched_sizes=True,  # So that the report below can name them.
             **hub_options,
         )
-        tokenizer = CrfNerProcessor.from_pretrained(name, **hub_options).tokenizer
     mismatched = [key for key, *_ in report["mismatched_keys"]]
     if faulty := sorted([*report["missing_keys"], *report["unexpected_keys"], *mismatched]):
         raise _damaged(
             name, f"its config does not fit {counted(len(faulty), 'tensor')}: {faulty[0]}."
         )
-    if tokenizer is not None and len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise _damaged(name, "its tokenizer files are missing.")
-    return model, CrfNerProcessor(model.config, tokenizer)
+    if model.encoder is not None and model._tokenizer is None:
+        raise _damaged(name, "its tokenizer files are missing or unreadable.")
+    return model, CrfNerProcessor(model.config, model._tokenizer)
 
 
 def _read_config(name: str, hub_options: dict[str, Any]) -> CrfNerConfig:

@@ -11,6 +11,7 @@ from .calibration import Calibration
 from .decoding import Decoder
 from .errors import NerError, check_choice
 from .folders import MODEL_TYPE
+from .hiding import MODES
 from .tagset import TagSet
 
 FORMAT_VERSION = 1
@@ -46,6 +47,9 @@ class CrfNerConfig(PreTrainedConfig):
     word_features: list[str] | None = None
     num_word_features: int = 0
 
+    known_words: str | None = None
+    unknown_words: str = "deletion"
+
     decoder: str = "viterbi"
     threshold: float | None = None
     calibration: list[float] | None = None
@@ -57,8 +61,9 @@ class CrfNerConfig(PreTrainedConfig):
         check_choice("head", self.head, HEADS)
         check_choice("pooling", self.pooling, POOLINGS)
         check_choice("decoder", self.decoder, ("viterbi", "threshold"))
+        check_choice("unknown_words", self.unknown_words, MODES)
         templates(self.word_features or ())
-        super().__post_init__(**kwargs)
+        super().__post_init__(**kwargs)  # type: ignore[no-untyped-call]
         if self.encoder_config is not None:
             self.encoder_config._name_or_path = ""  # It would publish a local path.
 

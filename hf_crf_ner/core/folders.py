@@ -16,7 +16,7 @@ MODEL_TYPE = "crf-ner"
 CHECKPOINTS = ".checkpoints"  # Of a run that is training the model for this folder.
 
 # Files of an earlier model that would be mistaken for part of the new one.
-_OUTDATED = (
+OUTDATED = (
     "model*.safetensors*",
     "tokenizer.json",
     "tokenizer_config.json",
@@ -101,7 +101,7 @@ def _flush(folder: Path) -> None:
 
 
 def _outdated(folder: Path) -> set[str]:
-    return {file.name for pattern in _OUTDATED for file in folder.glob(pattern)}
+    return {file.name for pattern in OUTDATED for file in folder.glob(pattern)}
 
 
 def _carry_over(old: Path, new: Path) -> None:

@@ -3,6 +3,8 @@
 import copy
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -12,6 +14,7 @@ from transformers import (
     AutoModel,
     AutoModelForTokenClassification,
     PreTrainedModel,
+    PreTrainedTokenizerBase,
     initialization,
 )
 from transformers.modeling_outputs import TokenClassifierOutput
@@ -19,24 +22,30 @@ from transformers.modeling_outputs import TokenClassifierOutput
 from .alignment import Alignment, repair_tags
 from .attributes import feature_names
 from .chain import Chain
+from .companions import check_tokenizer, name_pipeline, save_companions, saved_tokenizer
 from .config import CrfNerConfig, decoder_of, tagset_of
 from .crf import CRF
 from .encoding import Layers, piece_states, pool_words
 from .errors import NerError, counted, warn
-from .example import Example, checked_examples
+from .example import Example
 from .heads import Head
 from .pretrained import (
+    head_dropout,
     is_local,
     layer_indices,
     load_encoder,
     load_tokenizer,
     no_pooler,
+    quiet_transformers,
     special_ids,
     window_size,
-    word_start_table,
 )
+from .publishing import publish
 from .tagset import IGNORED, TagSet
-from .word_features import WordFeatures, example_keys
+from .word_features import WordFeatures, occurring_keys
+from .word_starts import STARTS, guess_word_starts, piece_roles
+
+_PUSH_OPTIONS = ("commit_message", "create_pr", "private", "token")
 
 
 class CrfNerModel(PreTrainedModel):
@@ -53,7 +62,8 @@ class CrfNerModel(PreTrainedModel):
     # Patterns cast whatever they match, so none may match the integer keys of the word features.
     _keep_in_fp32_modules_strict = ["crf", "classifier", "word_features.weight", "tag_bias"]  # noqa: RUF012
 
-    piece_starts_word: Tensor
+    piece_roles: Tensor
+    _tokenizer: PreTrainedTokenizerBase | None = None  # Kept so that every save is complete.
 
     def __init__(self, config: CrfNerConfig) -> None:
         super().__init__(config)
@@ -63,9 +73,8 @@ class CrfNerModel(PreTrainedModel):
             self.encoder = AutoModel.from_config(inner, trust_remote_code=False, **no_pooler(inner))
             self.dropout = nn.Dropout(config.dropout)
             self.classifier = nn.Linear(inner.hidden_size, len(tagset))
-            self.register_buffer(
-                "piece_starts_word", torch.ones(inner.vocab_size, dtype=torch.bool)
-            )
+            roles = torch.full((inner.vocab_size,), STARTS, dtype=torch.uint8)
+            self.register_buffer("piece_roles", roles)
         else:
             self.tag_bias = nn.Parameter(torch.zeros(len(tagset)))
         if config.word_features:
@@ -98,7 +107,7 @@ class CrfNerModel(PreTrainedModel):
         """
         tags = TagSet(labels).labels
         features = feature_names(word_features or name is None)
-        keys = _occurring_keys(vocabulary, features) if features else torch.zeros(0)
+        keys = occurring_keys(vocabulary, features) if features else torch.zeros(0)
         config = CrfNerConfig(
             id2label=dict(enumerate(tags)),
             label2id={tag: index for index, tag in enumerate(tags)},
@@ -124,26 +133,65 @@ class CrfNerModel(PreTrainedModel):
         config.encoder_config._name_or_path = ""
         config.encoder_name = None if is_local(name) else name
         config.layers = layer_indices(layers, encoder.config)
+        config.dropout = head_dropout(encoder.config)
         config.window = window_size(encoder, tokenizer, window)
         config.prefix_ids, config.suffix_ids = special_ids(tokenizer)
         model = cls(config)
         model.encoder.load_state_dict(encoder.state_dict())
-        model.piece_starts_word.copy_(word_start_table(tokenizer, encoder.config.vocab_size))
+        model.piece_roles.copy_(piece_roles(tokenizer, encoder.config.vocab_size))
+        model._tokenizer = tokenizer
         return model
 
     @classmethod
-    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """Restore a saved model, still frozen if it was. See `PreTrainedModel.from_pretrained`."""
-        loaded: Any = super().from_pretrained(*args, **kwargs)
-        (loaded[0] if isinstance(loaded, tuple) else loaded)._apply_freezing()
+        loaded: Any = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        model._tokenizer = saved_tokenizer(pretrained_model_name_or_path, model.config, kwargs)
+        model._apply_freezing()
         return loaded
+
+    def save_pretrained(  # type: ignore[override]
+        self, save_directory: str | os.PathLike[str], is_main_process: bool = True, **kwargs: Any
+    ) -> None:
+        """As for any model, with the tokenizer, the pipeline and a card as well."""
+        folder, push = Path(save_directory), kwargs.pop("push_to_hub", False)
+        name_pipeline(self.config)
+        super().save_pretrained(folder, is_main_process, **kwargs)
+        if not self.should_save_on_this_rank(is_main_process):
+            return
+        save_companions(folder, self.config, self._tokenizer)
+        if push:
+            options = {key: kwargs[key] for key in _PUSH_OPTIONS if key in kwargs}
+            self.push_to_hub(kwargs.get("repo_id") or folder.resolve().name, **options)
+
+    def push_to_hub(  # type: ignore[override]
+        self, repo_id: str, *, max_shard_size: int | str = "50GB", **options: Any
+    ) -> str:
+        """Upload all that loading needs, tokenizer included, and return the commit's URL.
+
+        `options` are `private`, `token`, `commit_message`, `commit_description`, `revision`,
+        `create_pr` and `tags`. What a person added to the card on the Hub is kept.
+        """
+        check_tokenizer(self._tokenizer, self.config)
+        if not self.should_save_on_this_rank(True):
+            return ""
+        save = partial(self.save_pretrained, max_shard_size=max_shard_size)
+        with quiet_transformers():
+            return publish(save, self.config, repo_id, **options)
+
+    def _pipeline_results(self, inputs: Sequence[Any], tokenizer: Any, **options: Any) -> Any:
+        """The pipeline code in every saved model calls this, so its signature is fixed."""
+        from .serving import pipeline_results, tagger_of  # They import this module.
+
+        return pipeline_results(tagger_of(self, tokenizer), inputs, **options)
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, CRF | WordFeatures | CrfNerModel):
             for parameter in module.parameters(recurse=False):
                 initialization.zeros_(parameter)
         else:
-            super()._init_weights(module)
+            super()._init_weights(module)  # type: ignore[no-untyped-call]
 
     def _apply_freezing(self) -> None:
         if self.encoder is not None and self.config.freeze_encoder:
@@ -160,8 +208,9 @@ class CrfNerModel(PreTrainedModel):
         """Resize the encoder's embeddings. New pieces count as whole words."""
         embeddings = self.encoder.resize_token_embeddings(*args, **kwargs)
         size = self.config.encoder_config.vocab_size = embeddings.weight.shape[0]
-        table = self.piece_starts_word
-        self.piece_starts_word = nn.functional.pad(table, (0, size - len(table)), value=True)
+        if added := size - len(self.piece_roles):
+            self.piece_roles = nn.functional.pad(self.piece_roles, (0, added), value=STARTS)
+            self._tokenizer = None  # The caller's has the new pieces.
         self._apply_freezing()
         return embeddings
 
@@ -192,6 +241,7 @@ class CrfNerModel(PreTrainedModel):
             count = (tags != IGNORED).sum() if count is None else torch.as_tensor(count)
             loss = head.summed_loss(emissions, alignment.words, tags) / count.clamp(min=1)
         if self.training:
+            self.config.training_summary = None  # Its scores will not describe the new weights.
             logits = alignment.piece_logits(emissions, emissions, head.tagset)
         else:
             chain = head.chain(emissions.detach(), alignment.words)
@@ -227,7 +277,7 @@ class CrfNerModel(PreTrainedModel):
         elif self.encoder is None:
             starts = real
         else:
-            starts = ordinary & (self.piece_starts_word[input_ids] | (ordinary.cumsum(1) == 1))
+            starts = guess_word_starts(input_ids, ordinary, self.piece_roles)
         return Alignment(real, starts, starts | (ordinary & (starts.cumsum(1) > 0)))
 
     def _word_states(
@@ -249,8 +299,9 @@ class CrfNerModel(PreTrainedModel):
         words = alignment.words
         if self.config.word_features and attributes is None:
             raise NerError(
-                "This model reads word features, which a tokenizer does not give; tag with "
-                "hf_crf_ner.load(path), or prepare batches with CrfNerProcessor."
+                "This model reads word features, which a tokenizer does not give; use "
+                "hf_crf_ner.load(path), batches from CrfNerProcessor, or "
+                'pipeline("token-classification", model=path, trust_remote_code=True).'
             )
         emissions: Tensor
         if self.encoder is None:
@@ -272,19 +323,10 @@ class CrfNerModel(PreTrainedModel):
         return tags
 
 
-def _occurring_keys(vocabulary: Iterable[Example] | None, names: Sequence[str]) -> Tensor:
-    examples = checked_examples(vocabulary or (), "vocabulary")
-    if not any(example.words for example in examples):
-        raise NerError(
-            "Word features need the training words: "
-            "from_encoder(name, labels=..., word_features=True, vocabulary=examples)."
-        )
-    keys: Tensor = example_keys(examples, names).unique()
-    return keys
-
-
-AutoConfig.register(CrfNerConfig.model_type, CrfNerConfig, exist_ok=True)
-AutoModelForTokenClassification.register(CrfNerConfig, CrfNerModel, exist_ok=True)
+# A checkpoint's copy of this code must not take the place of other checkpoints' own.
+if __name__.startswith("hf_crf_ner."):
+    AutoConfig.register(CrfNerConfig.model_type, CrfNerConfig, exist_ok=True)
+    AutoModelForTokenClassification.register(CrfNerConfig, CrfNerModel, exist_ok=True)
 # These make every save, even of a loaded model, copy this code beside the weights.
 CrfNerConfig.register_for_auto_class()
 CrfNerModel.register_for_auto_class("AutoModelForTokenClassification")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 from transformers import (
     MODEL_MAPPING,
     AutoConfig,
@@ -50,7 +49,8 @@ def no_pooler(config: PreTrainedConfig) -> dict[str, Any]:
 
     A pooler would get no gradient, which breaks distributed training.
     """
-    parameters = inspect.signature(MODEL_MAPPING[type(config)]).parameters
+    architecture: Any = MODEL_MAPPING[type(config)]
+    parameters = inspect.signature(architecture).parameters
     return {"add_pooling_layer": False} if "add_pooling_layer" in parameters else {}
 
 
@@ -66,13 +66,18 @@ def _fetching(name: str) -> Iterator[None]:
         ) from error
 
 
+def has_vocabulary(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Without its files, a tokenizer is built all the same, with special tokens only."""
+    return len(tokenizer) > len(tokenizer.all_special_ids)
+
+
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
     with _fetching(name):
+        # The prefix space is for the stock pipeline, whose first word would read unlike any other.
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-            name, trust_remote_code=False
+            name, trust_remote_code=False, add_prefix_space=True
         )
-    # Without its files, a tokenizer is built with special tokens only.
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
+    if not has_vocabulary(tokenizer):
         raise NerError(
             f"The encoder {name!r} has no tokenizer files; save its tokenizer there too."
         )
@@ -94,6 +99,13 @@ def load_encoder(name: str) -> PreTrainedModel:
     if missing := sorted(report["missing_keys"]):
         warn(f"{name!r} lacks {counted(len(missing), 'tensor')}, left random: {missing[0]}, ...")
     return encoder
+
+
+def head_dropout(encoder_config: PreTrainedConfig) -> float:
+    """The rate that transformers' own token classifier would take from this encoder."""
+    names = ("classifier_dropout", "hidden_dropout_prob", "dropout")
+    rates = (getattr(encoder_config, name, None) for name in names)
+    return float(next((rate for rate in rates if rate is not None), 0.1))
 
 
 def special_ids(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:
@@ -132,16 +144,3 @@ def layer_indices(layers: str | Sequence[int], encoder_config: Any) -> list[int]
             f"from 0 (the embeddings) to {count - 1}."
         )
     return sorted({index % count for index in listed})
-
-
-def word_start_table(tokenizer: PreTrainedTokenizerBase, size: int) -> Tensor:
-    """(size,): whether each piece of the vocabulary opens a word, for inputs that do not say."""
-    vocabulary = tokenizer.get_vocab()
-    marks = {mark: sum(piece.startswith(mark) for piece in vocabulary) for mark in ("##", "Ġ", "▁")}
-    mark = max(marks, key=marks.__getitem__)
-    # WordPiece marks the pieces that go on; byte-level BPE and SentencePiece those that open.
-    inner = [i for piece, i in vocabulary.items() if piece.startswith(mark) == (mark == "##")]
-    whole = tokenizer.get_added_vocab().values()
-    table = torch.ones(size, dtype=torch.bool)
-    table[[index for index in set(inner).difference(whole) if index < size]] = False
-    return table

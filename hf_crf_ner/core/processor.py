@@ -7,12 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoTokenizer, PreTrainedTokenizerBase
+from transformers import PreTrainedTokenizerBase
 
 from .attributes import ABSENT, attribute_names, hash_attributes
+from .companions import check_tokenizer, saved_tokenizer
 from .config import CrfNerConfig, tagset_of
 from .errors import NerError
 from .example import Example, checked_examples
+from .hiding import hide_unseen, is_hidden
 from .tagset import IGNORED
 
 Row = dict[str, list[Any]]
@@ -39,10 +41,9 @@ class CrfNerProcessor:
     def from_pretrained(cls, path: str | os.PathLike[str], **kwargs: Any) -> Self:
         """The processor of a saved model. `kwargs`, such as `revision`, go to transformers."""
         config = CrfNerConfig.from_pretrained(path, **kwargs)
-        if config.encoder_config is None:
-            return cls(config)
-        kwargs |= {"config": config.encoder_config, "trust_remote_code": False}
-        return cls(config, AutoTokenizer.from_pretrained(path, **kwargs))
+        tokenizer = saved_tokenizer(path, config, kwargs)
+        check_tokenizer(tokenizer, config)
+        return cls(config, tokenizer)
 
     def save_pretrained(self, path: str | os.PathLike[str]) -> None:
         """Write the tokenizer. The rest is in the config, which the model writes."""
@@ -51,7 +52,7 @@ class CrfNerProcessor:
 
     def encode(self, examples: Iterable[Example], *, labels: bool = True) -> list[Row]:
         """For each example, the arguments of `CrfNerModel.forward` as lists. Nothing is cut off."""
-        listed = checked_examples(examples, "examples")
+        listed = [self._as_read(example) for example in checked_examples(examples, "examples")]
         pieces = self._pieces(word for example in listed for word in example.words)
         attributes = attribute_names(self.config.word_features or ())
         rows = [self._inputs([pieces[word] for word in example.words]) for example in listed]
@@ -78,6 +79,14 @@ class CrfNerProcessor:
             batch["word_attributes"] = _padded(flat, ABSENT).unflatten(1, (-1, width))
         return batch
 
+    def _as_read(self, example: Example) -> Example:
+        """The example with its unseen words hidden, if the model was trained to expect that."""
+        config = self.config
+        if config.known_words is None:
+            return example
+        words = hide_unseen(example.words, config.known_words, config.unknown_words)
+        return Example(words, example.spans, unknown=example.unknown)
+
     def _pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
         """The piece ids of each distinct word: at least one, and no special token."""
         distinct, tokenizer = list(dict.fromkeys(words)), self.tokenizer
@@ -91,7 +100,9 @@ class CrfNerProcessor:
         unknown, special = tokenizer.unk_token_id or 0, set(tokenizer.all_special_ids)
         return {
             # SentencePiece vocabularies can spell a special token even when told to split it.
-            word: [unknown if piece in special else piece for piece in ids] or [unknown]
+            word: [unknown if piece in special else piece for piece in ids]
+            if ids and not is_hidden(word)
+            else [unknown]
             for word, ids in zip(distinct, encoded, strict=True)
         }
 

@@ -23,6 +23,10 @@ from .spans import Entity, Span
 Names = Mapping[str, str]
 Item = TypeVar("Item")
 
+# OpenMP's threads do not survive a fork, and a worker of `Dataset.map` would wait for them forever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
 
 class Tagger:
     """Finds entities in text or in examples. `train` and `load` return one.
@@ -36,6 +40,7 @@ class Tagger:
     def __init__(self, model: CrfNerModel, processor: CrfNerProcessor) -> None:
         self.model = model.train(False)
         self.processor = processor
+        model._tokenizer = processor.tokenizer
 
     def __repr__(self) -> str:
         config = self.model.config
@@ -112,7 +117,11 @@ class Tagger:
         An earlier model there is replaced in one step, and any other files in its folder are
         kept. A folder that holds something else is refused.
         """
-        save_checkpoint(self.model, self.processor, path)
+        save_checkpoint(self.model, path)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Upload all that `load(repo_id)` needs. `options` are those of the model's method."""
+        return self.model.push_to_hub(repo_id, **options)
 
     def _gazetteer(self, names: Names) -> Gazetteer:
         gazetteer = Gazetteer(names)

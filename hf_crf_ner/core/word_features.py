@@ -1,13 +1,14 @@
 """Emission scores from sparse word features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .attributes import ABSENT, attribute_names, hash_attributes, stable_hash, templates
-from .example import Example
+from .errors import NerError
+from .example import Example, checked_examples
 
 NO_FEATURE = -1
 
@@ -39,11 +40,30 @@ def example_keys(examples: Sequence[Example], names: Sequence[str]) -> Tensor:
     return feature_keys(attributes, torch.tensor([len(e.words) for e in examples]), names)
 
 
+def occurring_keys(vocabulary: Iterable[Example] | None, names: Sequence[str]) -> Tensor:
+    """The sorted keys of all the features of the examples in `vocabulary`."""
+    examples = checked_examples(vocabulary or (), "vocabulary")
+    if not any(example.words for example in examples):
+        raise NerError(
+            "Word features need the training words: "
+            "from_encoder(name, labels=..., word_features=True, vocabulary=examples)."
+        )
+    keys: Tensor = example_keys(examples, names).unique()
+    # With every word deleted, a key that never fires keeps the table from being empty.
+    return keys[keys != NO_FEATURE] if keys.max() != NO_FEATURE else keys.new_zeros(1)
+
+
+def find_keys(keys: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+    """The row of each of `keys` among the sorted `known`, and whether it is there at all."""
+    rows = torch.searchsorted(known, keys).clamp(max=len(known) - 1)
+    return rows, known[rows] == keys
+
+
 def score_keys(keys: Tensor, known: Tensor, weights: Tensor) -> Tensor:
     """(words, tags): the summed `weights` of the `keys` that are among the sorted `known`."""
-    rows = torch.searchsorted(known, keys).clamp(max=len(known) - 1)
-    found = (known[rows] == keys).to(weights.dtype)
-    return nn.functional.embedding_bag(rows, weights, per_sample_weights=found, mode="sum")
+    rows, found = find_keys(keys, known)
+    present = found.to(weights.dtype)
+    return nn.functional.embedding_bag(rows, weights, per_sample_weights=present, mode="sum")
 
 
 class WordFeatures(nn.Module):

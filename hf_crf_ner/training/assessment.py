@@ -16,9 +16,11 @@ from ..scoring.calibration import calibration_error, outcomes
 from ..scoring.matching import Tally, judged
 from .tuning import THRESHOLDS, decode_at
 
+DevChains = tuple[list[int], list[Chain]]  # The example of each row, and the batches of rows.
 
-def chains_of(tagger: Tagger, gold: Sequence[Example]) -> tuple[list[int], list[Chain]]:
-    """The tagger's chains over the words of `gold`, and the order of their rows."""
+
+def chains_of(tagger: Tagger, gold: Sequence[Example]) -> DevChains:
+    """The tagger's chains over the words of `gold`."""
     order, chains = tagger._chains([Example(example.words) for example in gold])
     return order, list(chains)
 

@@ -11,6 +11,7 @@ from ..core.crf import Steps
 from ..core.heads import Head
 from ..core.tagset import IGNORED, TagSet
 from .design import Block, ConstantBlock
+from .distributed import Team
 
 Weights = dict[str, Tensor]  # By block name, each (rows, tags).
 
@@ -35,7 +36,7 @@ def steps_of(constants: Tensor) -> Steps | None:
 
 
 class Likelihood:
-    """The loss of a training set's `tags`, as a function of its emissions and step scores."""
+    """The loss of this process's `tags`, as a function of their emissions and step scores."""
 
     def __init__(
         self,
@@ -45,11 +46,12 @@ class Likelihood:
         crf: bool,
         constrained: bool,
         device: torch.device,
+        team: Team,
     ) -> None:
-        self.tagset, self.constrained, self.device = tagset, constrained, device
+        self.tagset, self.constrained, self.device, self.team = tagset, constrained, device, team
         lengths = torch.tensor([len(row) for row in tags])
         packed = torch.tensor([tag for row in tags for tag in row])
-        self.constants = ConstantBlock(len(packed), 3 + len(tagset) if crf else 1)
+        self.constants = ConstantBlock(len(packed), 3 + len(tagset) if crf else 1, team)
         firsts = lengths.cumsum(0) - lengths
         self._shards = []
         for rows in batches_by_length(lengths.tolist(), _SHARD_POSITIONS):
@@ -97,12 +99,14 @@ class _Objective:
         scores = [block.scores(weights[name]) for name, (block, _) in self._blocks.items()]
         emissions = sum(scores[1:], scores[0])
         loss, residuals, steps = self._likelihood(emissions.contiguous(), weights[CONSTANTS])
-        gradients = {}
+        team, gradients = self._likelihood.team, {}
         for name, (block, l2) in self._blocks.items():
-            loss += l2 / 2 * weights[name].square().sum(dtype=torch.float64).item()
-            gradients[name] = block.gradient(residuals).add_(weights[name], alpha=l2)
+            penalty = l2 / team.size
+            loss += penalty / 2 * weights[name].square().sum(dtype=torch.float64).item()
+            gradients[name] = block.gradient(residuals).add_(weights[name], alpha=penalty)
         gradients[CONSTANTS] += steps
-        return loss, self.pack(gradients, -0.5)
+        # Summing last gives every process the same bits, so all take the same steps.
+        return sum(team.from_all(loss)), team.total(self.pack(gradients, -0.5))
 
 
 @torch.no_grad()

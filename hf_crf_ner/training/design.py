@@ -4,10 +4,14 @@ Each block also knows a change of variables under which its part of the objectiv
 That moves no optimum, and L-BFGS gets there in a fraction of the steps.
 """
 
+from collections.abc import Iterator
 from typing import Protocol
 
 import torch
 from torch import Tensor, nn
+
+from ..core.word_features import find_keys
+from .distributed import Team
 
 # Roughly a word's p(1 - p) for an entity tag: how much one word curves the objective.
 _CURVATURE = 0.003
@@ -37,22 +41,27 @@ def curvature(words: Tensor | float, l2: float) -> Tensor:
 
 
 class StateBlock:
-    """Encoder states (words, width). They are standardised in the weights, never copied."""
+    """Encoder states (words, width). They are standardised in the weights, never copied.
 
-    def __init__(self, states: Tensor) -> None:
-        self._states = states
+    They may lie off `device`, even on disk, so they are read a chunk at a time.
+    """
+
+    def __init__(self, states: Tensor, device: torch.device, team: Team) -> None:
+        self._states, self._device = states, device
         self.rows = states.shape[1]
-        chunks = states.split(_CHUNK_WORDS)
-        total = torch.stack([chunk.sum(0) for chunk in chunks]).sum(0)
-        self._mean = total / len(states)
-        gram = states.new_zeros(self.rows, self.rows)
-        for chunk in chunks:
+        words = team.total(torch.tensor(len(states), device=device))
+        self._mean = team.total(torch.stack([c.sum(0) for c in self._chunks()]).sum(0)) / words
+        gram = self._mean.new_zeros(self.rows, self.rows)
+        for chunk in self._chunks():
             centred = chunk - self._mean
             gram += centred.T @ centred
-        spread = (gram.diagonal() / len(states)).sqrt()
+        spread = (team.total(gram).diagonal() / words).sqrt()
         self._scale = torch.where(spread > 1e-6, _STATE_SCALE / spread, 0.0)[:, None]
         energy, self._axes = torch.linalg.eigh(gram * self._scale * self._scale.T)
         self._energy = energy.clamp(min=0.0)[:, None]
+
+    def _chunks(self) -> Iterator[Tensor]:
+        return (chunk.to(self._device) for chunk in self._states.split(_CHUNK_WORDS))
 
     def unscaled(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """The same map on raw states: its weights (width, tags) and bias (tags,)."""
@@ -61,11 +70,13 @@ class StateBlock:
 
     def scores(self, weights: Tensor) -> Tensor:
         raw, bias = self.unscaled(weights)
-        return torch.addmm(bias, self._states, raw)
+        return torch.cat([torch.addmm(bias, chunk, raw) for chunk in self._chunks()])
 
     def gradient(self, residuals: Tensor) -> Tensor:
-        raw = (residuals.T @ self._states).T - torch.outer(self._mean, residuals.sum(0))
-        return raw * self._scale
+        raw = -torch.outer(residuals.sum(0), self._mean)
+        for part, chunk in zip(residuals.split(_CHUNK_WORDS), self._chunks(), strict=True):
+            raw.addmm_(part.T, chunk)
+        return raw.T * self._scale
 
     def precondition(self, weights: Tensor, l2: float, power: float) -> Tensor:
         result: Tensor = self._axes @ (
@@ -74,21 +85,28 @@ class StateBlock:
         return result
 
 
-class FeatureBlock:
-    """The word features that occur among `keys` (words, templates)."""
+def _firsts(sizes: Tensor) -> Tensor:
+    return sizes.cumsum(0) - sizes
 
-    def __init__(self, keys: Tensor) -> None:
-        self.keys, self._rows, self._counts = keys.unique(return_inverse=True, return_counts=True)
-        self.rows = len(self.keys)
+
+class FeatureBlock:
+    """The `known` word features, where they occur among `keys` (words, templates)."""
+
+    def __init__(self, keys: Tensor, known: Tensor, team: Team) -> None:
+        self.keys, self.rows = known, len(known)
+        rows, found = find_keys(keys, known)
+        self._rows, self._word_firsts = rows[found], _firsts(found.sum(1))
+        counts = torch.bincount(self._rows, minlength=self.rows)
         # The words of each feature in turn, which makes the gradient a sum over bags too.
-        self._words = self._rows.flatten().argsort(stable=True) // keys.shape[1]
-        self._firsts = self._counts.cumsum(0) - self._counts
+        self._words = found.nonzero()[:, 0][self._rows.argsort(stable=True)]
+        self._row_firsts = _firsts(counts)
+        self._counts = team.total(counts)
 
     def scores(self, weights: Tensor) -> Tensor:
-        return nn.functional.embedding_bag(self._rows, weights, mode="sum")
+        return nn.functional.embedding_bag(self._rows, weights, self._word_firsts, mode="sum")
 
     def gradient(self, residuals: Tensor) -> Tensor:
-        return nn.functional.embedding_bag(self._words, residuals, self._firsts, mode="sum")
+        return nn.functional.embedding_bag(self._words, residuals, self._row_firsts, mode="sum")
 
     def precondition(self, weights: Tensor, l2: float, power: float) -> Tensor:
         result: Tensor = curvature(self._counts[:, None], l2) ** power * weights
@@ -98,8 +116,8 @@ class FeatureBlock:
 class ConstantBlock:
     """Weights that every word uses: the bias, and the scores of steps, which emit nothing."""
 
-    def __init__(self, words: int, rows: int) -> None:
-        self._words, self.rows = words, rows
+    def __init__(self, words: int, rows: int, team: Team) -> None:
+        self._words, self._all_words, self.rows = words, sum(team.from_all(words)), rows
 
     def scores(self, weights: Tensor) -> Tensor:
         return weights[0].expand(self._words, -1)
@@ -108,7 +126,7 @@ class ConstantBlock:
         return nn.functional.pad(residuals.sum(0, keepdim=True), (0, 0, 0, self.rows - 1))
 
     def precondition(self, weights: Tensor, l2: float, power: float) -> Tensor:
-        uses = weights.new_full((self.rows, 1), self._words / weights.shape[1])
-        uses[0] = self._words
+        uses = weights.new_full((self.rows, 1), self._all_words / weights.shape[1])
+        uses[0] = self._all_words
         result: Tensor = curvature(uses, l2) ** power * weights
         return result

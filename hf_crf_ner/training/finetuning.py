@@ -2,10 +2,7 @@
 
 import copy
 import math
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +18,19 @@ from transformers import (
 )
 
 from ..core.config import tagset_of
+from ..core.errors import NerError
 from ..core.example import Example, with_predictions
-from ..core.folders import writing
 from ..core.pretrained import quiet_transformers
-from ..core.processor import Row
+from ..core.processor import CrfNerProcessor, Row
 from ..core.tagger import Tagger
 from ..core.tagset import TagSet
 from ..scoring.predictions import flat_scores
 from ..scoring.scores import score
+from .distributed import Team
+from .name_dropout import drop_names
 from .options import Options
 from .progress import Progress
-from .resuming import Bookmark
+from .resuming import Bookmark, checkpoint_folder
 from .trainer import CrfNerTrainer
 
 _BATCH_SIZE = 16
@@ -47,16 +46,18 @@ def finetune(
     dev: Sequence[Example] | None,
     options: Options,
     progress: Progress,
-) -> dict[str, Any]:
-    """Train the tagger's model in place. Returns the main settings used."""
+    team: Team,
+) -> None:
+    """Train the tagger's model in place."""
     model, processor, tagset = tagger.model, tagger.processor, tagset_of(tagger.model.config)
-    rows = processor.encode(example for example in train if example.words)
+    rows = _TrainingRows([example for example in train if example.words], processor, options)
     dev_rows = processor.encode(_learnable(example, tagset) for example in dev) if dev else None
-    with _checkpoint_folder(options) as folder:
-        args = _arguments(options, folder, len(rows), has_dev=bool(dev))
+    with checkpoint_folder(options, team) as folder:
+        args = _arguments(options, folder, len(rows), team, has_dev=bool(dev))
         if dev and not args.load_best_model_at_end:
             progress.say("`args` lacks load_best_model_at_end, so the last epoch is kept.")
-        run = [options.encoder, model.config.to_dict(), args.to_dict(), rows, dev_rows]
+        data = [rows.whole, dev_rows, options.name_dropout]
+        run = [options.encoder, model.config.to_dict(), args.to_dict(), data]
         bookmark = Bookmark(folder, run)
         trainer = CrfNerTrainer(
             model=model,
@@ -66,24 +67,19 @@ def finetune(
             processing_class=processor,
             compute_metrics=_dev_metrics(dev, dev_rows, tagset) if dev and dev_rows else None,
             preprocess_logits_for_metrics=lambda logits, _: logits.argmax(-1),
-            callbacks=[bookmark, _Reporter(progress)],
+            callbacks=[bookmark, rows, _Reporter(progress)],
         )
         trainer.remove_callback(PrinterCallback)  # Both print to standard output.
         trainer.remove_callback(ProgressCallback)
-        _run(trainer, bookmark, progress)
+        _run(trainer, bookmark, progress, team)
     # Mixed precision wraps `forward`, which would outlive the run and cannot be pickled.
     trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
     model.zero_grad()
     model.eval()
-    return {
-        "epochs": args.num_train_epochs if args.max_steps <= 0 else trainer.state.epoch,
-        "batch_size": args.train_batch_size * args.gradient_accumulation_steps * args.world_size,
-        "learning_rate": args.learning_rate,
-    }
 
 
-def _run(trainer: CrfNerTrainer, bookmark: Bookmark, progress: Progress) -> None:
-    checkpoint = bookmark.checkpoint()
+def _run(trainer: CrfNerTrainer, bookmark: Bookmark, progress: Progress, team: Team) -> None:
+    checkpoint = team.from_leader(bookmark.checkpoint())
     if checkpoint is not None:
         progress.say(f"Resuming from {checkpoint}.")
     elif bookmark.exists():
@@ -93,36 +89,16 @@ def _run(trainer: CrfNerTrainer, bookmark: Bookmark, progress: Progress) -> None
     bookmark.remove()
 
 
-@contextmanager
-def _checkpoint_folder(options: Options) -> Iterator[Path]:
-    """Where Trainer saves. Unless it is the caller's `output_dir`, success cleans it up."""
-    given = options.checkpoint_dir if options.args is None else options.args.output_dir
-    if given is None:
-        with tempfile.TemporaryDirectory(prefix="hf-crf-ner-") as scratch:
-            yield Path(scratch)
-        return
-    folder = Path(given).resolve()
-    with writing(given):
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    if options.args is not None:
-        yield folder
-        return
-    # Trainer prunes old checkpoints, so it gets a folder that holds nobody else's.
-    own = folder / "hf-crf-ner-run"
-    own.mkdir(exist_ok=True)
-    yield own
-    shutil.rmtree(own)
-    with suppress(OSError):
-        folder.rmdir()
-
-
-def _arguments(options: Options, folder: Path, rows: int, *, has_dev: bool) -> TrainingArguments:
+def _arguments(
+    options: Options, folder: Path, rows: int, team: Team, *, has_dev: bool
+) -> TrainingArguments:
     if options.args is not None:
         args = copy.copy(options.args)
         args.seed = options.seed
         return args
-    batch_size = options.batch_size or _BATCH_SIZE
+    batch_size = options.batch_size or math.ceil(_BATCH_SIZE / team.size) * team.size
+    if batch_size % team.size:
+        raise NerError(f"batch_size={batch_size} must be a multiple of the {team.size} processes.")
     epochs = math.ceil(_STEPS / math.ceil(rows / batch_size))
     return TrainingArguments(
         output_dir=str(folder),
@@ -140,6 +116,10 @@ def _arguments(options: Options, folder: Path, rows: int, *, has_dev: bool) -> T
         metric_for_best_model="strict_f1" if has_dev else None,
         logging_strategy="epoch",
         dataloader_pin_memory=torch.cuda.is_available(),
+        use_cpu=not torch.cuda.is_available() if team.size > 1 else False,
+        # Processes share each batch, so their number changes neither the order nor the updates.
+        accelerator_config={"split_batches": True},
+        ddp_find_unused_parameters=options.layers not in (None, "last", "all"),
         report_to="none",
         seed=options.seed,
     )
@@ -166,6 +146,30 @@ def _dev_metrics(
         return flat_scores(score(dev, predicted))
 
     return compute_metrics
+
+
+class _TrainingRows(TrainerCallback):
+    """A data set that drops other names in each epoch, and the same ones when a run resumes."""
+
+    def __init__(
+        self, examples: Sequence[Example], processor: CrfNerProcessor, options: Options
+    ) -> None:
+        self._examples, self._processor, self._options = examples, processor, options
+        self._epoch = 0
+        self.whole = processor.encode(examples)
+
+    def __len__(self) -> int:
+        return len(self.whole)
+
+    def __getitem__(self, index: int) -> Row:
+        example, draw = self._examples[index], f"{self._options.seed} {self._epoch} {index}"
+        dropped = drop_names(example, self._options.name_dropout, draw)
+        return self.whole[index] if dropped is example else self._processor.encode([dropped])[0]
+
+    def on_epoch_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        self._epoch = int(state.epoch or 0)
 
 
 class _Reporter(TrainerCallback):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,13 +14,16 @@ from ..core.example import Example
 from ..core.pretrained import layer_indices
 from ..core.tagger import Tagger
 from ..core.word_features import score_keys
+from .assessment import DevChains
 from .convex import CONSTANTS, Likelihood, Weights, minimize, steps_of
 from .design import Block, FeatureBlock, StateBlock
-from .inputs import Inputs, encode_once
+from .distributed import Team
+from .inputs import Inputs, encode_once, longest_first
 from .options import Options
 from .progress import Progress
 from .search import Setting, default_setting, expected_trials, search
-from .tuning import Tuned, tune
+from .summary import record
+from .tuning import tune
 
 # A rough optimum ranks settings as well as an exact one.
 _TRIAL_TOLERANCE = 5e-3
@@ -32,17 +34,20 @@ _DEV_POSITIONS = 2**16
 class _Problem:
     """The convex problem of each setting, over one training set."""
 
-    def __init__(self, tagger: Tagger, train: Inputs) -> None:
-        self._model, config = tagger.model, tagger.model.config
+    def __init__(self, tagger: Tagger, train: Inputs, team: Team) -> None:
+        self._model, self.team, config = tagger.model, team, tagger.model.config
         self._likelihood = Likelihood(
             [tagger.processor._tags(example) for example in train.examples],
             tagset_of(config),
             crf=config.head == "crf",
             constrained=config.constrained,
             device=tagger.model.device,
+            team=team,
         )
-        self._states = [StateBlock(states) for states in train.states]
-        self._features = None if train.keys is None else FeatureBlock(train.keys)
+        self._states = [StateBlock(states, self._model.device, team) for states in train.states]
+        self._features = None
+        if train.keys is not None:
+            self._features = FeatureBlock(train.keys, self._model.word_features.keys, team)
         self._latest: Weights = {}
 
     def fit(
@@ -72,7 +77,8 @@ class _Problem:
         lengths = torch.tensor([len(example.words) for example in inputs.examples])
         emissions = bias.expand(int(lengths.sum()), -1)
         if linear is not None:
-            emissions = emissions + inputs.states[setting.mix] @ linear
+            states = inputs.states[setting.mix]
+            emissions = emissions + (states @ linear.to(states.device)).to(bias.device)
         if self._features is not None and inputs.keys is not None and "features" in weights:
             emissions = emissions + score_keys(
                 inputs.keys, self._features.keys, weights["features"]
@@ -115,25 +121,24 @@ def fit_frozen(
     dev: Sequence[Example] | None,
     options: Options,
     progress: Progress,
-) -> tuple[Tuned | None, dict[str, Any]]:
-    """Fit the tagger's head in place. Returns its decoder, given dev, and the penalties used."""
+    team: Team,
+) -> DevChains | None:
+    """Fit the tagger's head in place. Returns its chains over dev."""
     config = tagger.model.config
-    mixes: list[Layers] = [config.layers]
+    mixes = [config.layers]
     if dev and options.layers is None and options.encoder is not None:
         mixes.append(layer_indices("last", config.encoder_config))
-    inputs, *held_out = encode_once(tagger, [train, dev] if dev else [train], mixes, progress)
-    problem = _Problem(tagger, inputs)
+    mine = team.share([example for example in train if example.words])
+    inputs, *held_out = encode_once(tagger, [mine, dev] if dev else [mine], mixes, progress)
+    problem = _Problem(tagger, inputs, team)
     setting, start = default_setting(options), None
     if held_out:
         setting, start = _choose(problem, held_out[0], mixes, options, progress)
     weights = _fit_fully(problem, setting, start, progress)
     problem.install(setting, weights)
     config.layers = mixes[setting.mix]
-    penalties = {"l2": setting.l2, "word_l2": setting.word_l2}
-    if not held_out:
-        return None, penalties
-    chains = problem.chains(setting, weights, held_out[0])
-    return tune(chains, held_out[0].examples, options), penalties
+    record(config, "settings", {"l2": setting.l2, "word_l2": setting.word_l2})
+    return (longest_first(dev), problem.chains(setting, weights, held_out[0])) if dev else None
 
 
 def _choose(
@@ -147,6 +152,7 @@ def _choose(
         def trial(setting: Setting) -> tuple[float, Weights]:
             weights = problem.fit(setting, _TRIAL_TOLERANCE)
             fscore = tune(problem.chains(setting, weights, dev), dev.examples, options).fscore
+            fscore = problem.team.from_leader(fscore)  # Rounding must not part their searches.
             described = _describe(setting, mixes, options)
             progress.say(f"  {described}: dev F{options.beta:g} {100 * fscore:.1f}")
             bar.total = max(trials, bar.n + 2)

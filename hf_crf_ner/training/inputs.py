@@ -14,6 +14,7 @@ from ..core.example import Example
 from ..core.tagger import Tagger, batch_budget
 from ..core.word_features import example_keys
 from .progress import Progress
+from .storage import allocate
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,24 @@ class Inputs:
     keys: Tensor | None  # (words, templates), if there are word features.
 
 
+def longest_first(examples: Sequence[Example]) -> list[int]:
+    return sorted(range(len(examples)), key=lambda index: -len(examples[index].words))
+
+
 def encode_once(
     tagger: Tagger, parts: Sequence[Sequence[Example]], mixes: Sequence[Layers], progress: Progress
 ) -> list[Inputs]:
-    """The inputs of each part of the data, on the model's device."""
+    """The inputs of each part of the data."""
     model, names = tagger.model, tagger.model.config.word_features
-    ordered = [sorted(part, key=lambda example: -len(example.words)) for part in parts]
+    ordered = [[tagger.processor._as_read(part[i]) for i in longest_first(part)] for part in parts]
     states: list[list[Tensor]] = [[] for _ in parts]
     if model.encoder is not None:
-        words = sum(len(example.words) for part in parts for example in part)
-        with progress.bar("Encoding", words) as bar:
-            states = [_states(tagger, part, mixes, bar) for part in ordered]
+        sizes = [sum(len(example.words) for example in part) for part in parts]
+        shape = len(mixes), sum(sizes), model.classifier.in_features
+        states = [list(t) for t in allocate(shape, model.device, progress).split(sizes, dim=1)]
+        with progress.bar("Encoding", sum(sizes)) as bar:
+            for part, tables in zip(ordered, states, strict=True):
+                _fill(tables, tagger, part, mixes, bar)
     return [
         Inputs(part, mixed, example_keys(part, names).to(model.device) if names else None)
         for part, mixed in zip(ordered, states, strict=True)
@@ -43,21 +51,22 @@ def encode_once(
 
 
 @torch.no_grad()
-def _states(
-    tagger: Tagger, examples: Sequence[Example], mixes: Sequence[Layers], bar: "tqdm[Any]"
-) -> list[Tensor]:
+def _fill(
+    tables: Sequence[Tensor],
+    tagger: Tagger,
+    examples: Sequence[Example],
+    mixes: Sequence[Layers],
+    bar: "tqdm[Any]",
+) -> None:
     model, processor = tagger.model, tagger.processor
     rows = processor.encode(examples, labels=False)
     lengths = [len(example.words) for example in examples]
-    width = model.classifier.in_features
-    tables = [torch.empty(sum(lengths), width, device=model.device) for _ in mixes]
-    places = torch.arange(sum(lengths), device=model.device).split(lengths)
+    places = torch.arange(sum(lengths), device=tables[0].device).split(lengths)
     for indices in batches_by_length([len(row["input_ids"]) for row in rows], batch_budget(model)):
         batch = processor.collate([rows[index] for index in indices])
         input_ids, mask, starts = (batch[k].to(model.device) for k in processor.model_input_names)
         states = model._word_states(input_ids, model._align(input_ids, mask, starts), mixes)
         words = torch.cat([places[index] for index in indices])
         for table, mixed in zip(tables, states.unbind(1), strict=True):
-            table[words] = mixed
+            table[words] = mixed.to(table.device)
         bar.update(len(words))
-    return tables

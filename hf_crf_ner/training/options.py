@@ -13,6 +13,7 @@ from ..core.config import HEADS, POOLINGS
 from ..core.decoding import Decoder
 from ..core.errors import NerError, check_choice
 from ..core.schemes import SCHEMES
+from .name_dropout import NameDropout
 
 _FROZEN_ONLY = ("l2", "word_l2")
 _IN_ARGS = ("epochs", "batch_size", "learning_rate", "checkpoint_dir")
@@ -32,6 +33,7 @@ class Options:
     layers: str | Sequence[int] | None
     pooling: str | None
     window: int | None
+    name_dropout: NameDropout
     l2: float | None
     word_l2: float | None
     decoder: str | None
@@ -64,6 +66,10 @@ class Options:
     def needs_features(self) -> bool:
         """Whether the model must have them, whatever dev says."""
         return self.encoder is None or bool(self.word_features) or self.word_l2 is not None
+
+    @property
+    def use_cpu(self) -> bool:
+        return self.args is not None and self.args.use_cpu
 
     def _check_numbers(self) -> None:
         for name in ("l2", "word_l2", "beta", "epochs", "batch_size", "learning_rate"):

@@ -2,28 +2,28 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import replace
 
 from transformers import TrainingArguments, set_seed
 
-from ..core.calibration import Calibration
-from ..core.config import CrfNerConfig
-from ..core.decoding import Decoder
 from ..core.errors import NerError, counted
 from ..core.example import Example, checked_examples
+from ..core.hiding import pack_vocabulary
 from ..core.model import CrfNerModel
-from ..core.pretrained import is_local, load_tokenizer
+from ..core.pretrained import is_local
 from ..core.processor import CrfNerProcessor
 from ..core.schemes import scheme_tags
 from ..core.tagger import Tagger, default_device
 from ..data.files import read
 from .assessment import chains_of
 from .checks import entity_types, warn_if_unsuited
+from .distributed import Team, join
 from .finetuning import finetune as run_finetuning
+from .finishing import finish
 from .frozen import fit_frozen
+from .name_dropout import NameDropout, drop_all
 from .options import Options
 from .progress import Progress
-from .tuning import Tuned, tune
 
 DEFAULT_ENCODER = "distilbert/distilroberta-base"
 
@@ -43,6 +43,7 @@ def train(
     layers: str | Sequence[int] | None = None,
     pooling: str | None = None,
     window: int | None = None,
+    name_dropout: float | NameDropout = 0.0,
     l2: float | None = None,
     word_l2: float | None = None,
     decoder: str | None = None,
@@ -73,6 +74,9 @@ def train(
         layers=layers,
         pooling=pooling,
         window=window,
+        name_dropout=name_dropout
+        if isinstance(name_dropout, NameDropout)
+        else NameDropout(name_dropout),
         l2=l2,
         word_l2=word_l2,
         decoder=decoder,
@@ -89,7 +93,10 @@ def train(
     if dev is None and threshold is None and (decoder == "threshold" or beta != 1):
         raise NerError("A threshold is chosen on dev data; give `dev`, or the `threshold` itself.")
     held_out = None if dev is None else _examples(dev, "dev")
-    return _train(_examples(data, "data"), held_out, options, Progress(progress))
+    team = join(use_cpu=options.use_cpu)
+    return _train(
+        _examples(data, "data"), held_out, options, Progress(progress and team.leads), team
+    )
 
 
 def _examples(data: Data, argument: str) -> Sequence[Example]:
@@ -97,22 +104,28 @@ def _examples(data: Data, argument: str) -> Sequence[Example]:
 
 
 def _train(
-    train: Sequence[Example], dev: Sequence[Example] | None, options: Options, progress: Progress
+    train: Sequence[Example],
+    dev: Sequence[Example] | None,
+    options: Options,
+    progress: Progress,
+    team: Team,
 ) -> Tagger:
     types = entity_types(train, dev)
+    if sum(bool(example.words) for example in train) < team.size:
+        raise NerError(f"There are fewer training examples than the {team.size} processes.")
     _announce(train, dev, len(types), options, progress)
     set_seed(options.seed)
-    tagger = _untrained(train, types, options)
     if options.finetune:
-        settings = run_finetuning(tagger, train, dev, options, progress)
-        tuned = _tune_afterwards(tagger, dev, options) if dev else None
+        # Any name may be shown or hidden, as each epoch draws anew.
+        always = replace(options.name_dropout, rate=float(options.name_dropout.rate > 0))
+        tagger = _untrained(train, [*train, *drop_all(train, always, 0)], types, options)
+        run_finetuning(tagger, train, dev, options, progress, team)
+        chains = chains_of(tagger, dev) if dev else None
     else:
-        tuned, settings = fit_frozen(tagger, train, dev, options, progress)
-    chosen = tuned.decoder if tuned else Decoder().overridden(options.decoder, options.threshold)
-    _record(tagger.model.config, chosen, settings | {"seed": options.seed})
-    if tuned:
-        rule = "Viterbi" if chosen.threshold is None else f"a threshold of {chosen.threshold:g}"
-        progress.say(f"Decoding by {rule}: dev F{options.beta:g} {100 * tuned.fscore:.1f}.")
+        drawn = drop_all(train, options.name_dropout, options.seed)
+        tagger = _untrained(train, drawn, types, options)
+        chains = fit_frozen(tagger, drawn, dev, options, progress, team)
+    finish(tagger.model.config, train, dev, chains, options, progress)
     return tagger
 
 
@@ -139,40 +152,29 @@ def _announce(
         progress.say("Without `finetune`, only the seed and use_cpu of `args` apply.")
 
 
-def _untrained(train: Sequence[Example], types: Sequence[str], options: Options) -> Tagger:
+def _untrained(
+    train: Sequence[Example], shown: Sequence[Example], types: Sequence[str], options: Options
+) -> Tagger:
+    """`shown` is `train` as the model will see it, with names dropped."""
+    layers, pooling = ("last", "first") if options.finetune else ("all", "mean")
     model = CrfNerModel.from_encoder(
         options.encoder,
         labels=scheme_tags(types, options.scheme),
         head=options.head,
         constrained=options.constrained,
         freeze_encoder=not options.finetune,
-        layers=options.layers
-        if options.layers is not None
-        else "last"
-        if options.finetune
-        else "all",
-        pooling=options.pooling or ("first" if options.finetune else "mean"),
+        layers=layers if options.layers is None else options.layers,
+        pooling=options.pooling or pooling,
         window=options.window,
         word_features=options.features,
-        vocabulary=train,
+        vocabulary=shown,
     )
-    tokenizer = None if options.encoder is None else load_tokenizer(options.encoder)
-    processor = CrfNerProcessor(model.config, tokenizer)
+    if options.name_dropout.unseen_as_unknown:
+        model.config.known_words = pack_vocabulary(word for e in train for word in e.words)
+        model.config.unknown_words = options.name_dropout.mode
+    processor = CrfNerProcessor(model.config, model._tokenizer)
     if options.encoder is not None:
         warn_if_unsuited(processor, train, options.encoder)
-    if options.args is None or not options.args.use_cpu:
+    if not options.use_cpu:
         model.to(default_device())
     return Tagger(model, processor)
-
-
-def _tune_afterwards(tagger: Tagger, dev: Sequence[Example], options: Options) -> Tuned:
-    order, chains = chains_of(tagger, dev)
-    return tune(chains, [dev[index] for index in order], options)
-
-
-def _record(config: CrfNerConfig, decoder: Decoder, settings: dict[str, Any]) -> None:
-    calibration = decoder.calibration
-    config.decoder, config.threshold = decoder.name, decoder.threshold
-    if calibration != Calibration():
-        config.calibration = [calibration.slope, calibration.shift]
-    config.training_summary = {"settings": settings}

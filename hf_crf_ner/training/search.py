@@ -11,7 +11,7 @@ Fit = TypeVar("Fit")
 # Each is three times the last, roughly. The fixed defaults below are among them.
 _PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _L2 = 1.0
-_L2_WITHOUT_ENCODER = 0.1
+_L2_WITHOUT_ENCODER = 0.3
 _WORD_L2_RATIO = 3.0
 
 

@@ -1,6 +1,7 @@
 """The `Trainer` for CRF models."""
 
 from collections.abc import Sized
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,12 +13,21 @@ from transformers import (
     TrainingArguments,
 )
 
-from ..core.config import tagset_of
-from ..core.errors import NerError
+from ..core.card import read_card, write_card
+from ..core.config import CrfNerConfig, tagset_of
+from ..core.errors import NerError, warn
 from ..core.processor import CrfNerProcessor
 from ..scoring.predictions import make_compute_metrics
+from .distributed import check_cooperating
+from .summary import record, record_trainer_scores
 
 _HEAD_MODULES = {"classifier", "word_features", "tag_bias"}
+_CARD_DETAILS = {
+    "language": "language",
+    "license": "license",
+    "tags": "tags",
+    "dataset_tags": "datasets",
+}
 
 
 class CrfNerTrainer(Trainer):
@@ -40,9 +50,45 @@ class CrfNerTrainer(Trainer):
             kwargs["data_collator"] = _collator(kwargs.get("processing_class"))
         super().__init__(*args, **kwargs)
         _refuse_other_losses(self.args, self.compute_loss_func)
+        check_cooperating(self.args.world_size)
+        _warn_of_frozen_transitions(self.model)
         if self.compute_metrics is None:
-            model: Any = self.model
-            self.compute_metrics = make_compute_metrics(tagset_of(model.config).labels)
+            self.compute_metrics = make_compute_metrics(tagset_of(self._config).labels)
+
+    @property
+    def _config(self) -> CrfNerConfig:
+        model: Any = self.model
+        config: CrfNerConfig = model.config
+        return config
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        """As for `Trainer`. The main settings go on the model card."""
+        output = super().train(*args, **kwargs)
+        shared = self.args.world_size if self.accelerator.split_batches else 1
+        settings = {
+            "epochs": self.state.epoch,
+            "batch_size": self.get_total_train_batch_size(self.args) // shared,
+            "learning_rate": self.args.learning_rate,
+            "head_learning_rate": self._head_rate,
+            "transition_learning_rate": self._transition_rate,
+            "seed": self.args.seed,
+        }
+        record(self._config, "settings", settings)
+        return output
+
+    def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> dict[str, float]:
+        """As for `Trainer`. After training, entity scores on its own dev data go on the card."""
+        metrics = super().evaluate(eval_dataset, *args, **kwargs)
+        if eval_dataset is None and not self.is_in_train:
+            record_trainer_scores(self._config, metrics)
+        return metrics
+
+    def create_model_card(self, *args: Any, **details: Any) -> None:
+        """Write this library's card, with the `language`, `license` and tags that are given."""
+        if self.is_world_process_zero():
+            folder = Path(str(self.args.output_dir))
+            extra = {name: details[key] for key, name in _CARD_DETAILS.items() if details.get(key)}
+            write_card(folder, self._config, read_card(folder), self.hub_model_id, extra)
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
@@ -82,6 +128,12 @@ def _collator(processing_class: object) -> Any:
     if isinstance(processing_class, PreTrainedTokenizerBase):
         return DataCollatorForTokenClassification(processing_class)
     return None
+
+
+def _warn_of_frozen_transitions(model: Any) -> None:
+    crf = [parameter for name, parameter in model.named_parameters() if "crf" in name.split(".")]
+    if hasattr(model, "peft_config") and crf and not any(p.requires_grad for p in crf):
+        warn('The adapter leaves the CRF frozen; add modules_to_save=["crf"] to its config.')
 
 
 def _refuse_other_losses(args: TrainingArguments, compute_loss_func: object) -> None:

@@ -139,7 +139,7 @@ def test_replacing_a_model_keeps_the_users_files(saved, route, monkeypatch):
     random_tagger(None).save(target)
     assert ner.load(saved).model.encoder is None
     assert (target / "notes.txt").read_text() + (target / ".git" / "HEAD").read_text() == "minemain"
-    assert not (saved / "tokenizer.json").exists()
+    assert "Lake" not in (saved / "tokenizer.json").read_text()
     assert {path.name for path in saved.parent.iterdir()} <= {"model", "latest"}
 
 
@@ -153,7 +153,7 @@ def test_a_failed_save_leaves_the_previous_model_whole(saved, bert, fault, raise
     def fail(folder):
         raise fault
 
-    tagger.processor.save_pretrained = fail
+    tagger.processor.tokenizer.save_pretrained = fail
     with pytest.raises(raised):
         tagger.save(saved)
     assert contents(saved.parent) == before

@@ -8,6 +8,7 @@ import hf_crf_ner as ner
 from hf_crf_ner.core.config import tagset_of
 from hf_crf_ner.training.convex import CONSTANTS, Likelihood, minimize
 from hf_crf_ner.training.design import FeatureBlock, StateBlock
+from hf_crf_ner.training.distributed import Team
 from hf_crf_ner.training.inputs import encode_once
 from hf_crf_ner.training.progress import Progress
 from tests.builders import assert_same_weights, batch_of, random_tagger, synthetic_examples
@@ -22,11 +23,12 @@ def test_two_starts_reach_one_optimum(bert, crf):
     (inputs,) = encode_once(tagger, [TRAIN], [None], Progress(shown=False))
     tags = [tagger.processor._tags(example) for example in inputs.examples]
     tagset = tagset_of(tagger.model.config)
-    likelihood = Likelihood(tags, tagset, crf=crf, constrained=True, device=torch.device("cpu"))
+    device, team = torch.device("cpu"), Team()
+    likelihood = Likelihood(tags, tagset, crf=crf, constrained=True, device=device, team=team)
     blocks = {
         CONSTANTS: (likelihood.constants, 1.0),
-        "states": (StateBlock(inputs.states[0]), 1.0),
-        "features": (FeatureBlock(inputs.keys), 2.0),
+        "states": (StateBlock(inputs.states[0], device, team), 1.0),
+        "features": (FeatureBlock(inputs.keys, tagger.model.word_features.keys, team), 2.0),
     }
     far = {name: 3 * torch.randn(block.rows, len(tagset)) for name, (block, _) in blocks.items()}
     first, second = (minimize(likelihood, blocks, start, tolerance=1e-9) for start in ({}, far))

@@ -1,0 +1,88 @@
+"""The processes that `torchrun` started. Without it, everything here acts on a team of one."""
+
+import atexit
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+import torch
+import torch.distributed as dist
+from accelerate import PartialState
+from torch import Tensor
+
+from ..core.errors import NerError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Team:
+    """Every process must make the same calls, in the same order."""
+
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def share(self, items: Sequence[Item]) -> Sequence[Item]:
+        """This process's part of `items`, which all of them hold."""
+        return items[self.rank :: self.size]
+
+    def total(self, values: Tensor) -> Tensor:
+        """The sum of everyone's `values`, which it overwrites."""
+        if self.size > 1:
+            dist.all_reduce(values)
+        return values
+
+    def from_leader(self, value: Item) -> Item:
+        box = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(box)
+        return box[0]
+
+    def from_all(self, value: Item) -> list[Item]:
+        """Everyone's `value`, by rank. It also makes each process wait for the others."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def spread(
+        self, work: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]
+    ) -> list[Result]:
+        """`work(items)`, in order, with each process doing its share."""
+        results: list[Any] = [None] * len(items)
+        for rank, part in enumerate(self.from_all(work(self.share(items)))):
+            results[rank :: self.size] = part
+        return cast(list[Result], results)
+
+
+def launched_processes() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def check_cooperating(world_size: int) -> None:
+    if world_size < launched_processes():
+        raise NerError(
+            f"{launched_processes()} processes were launched, but each would train alone; "
+            "without GPUs, set use_cpu=True in the TrainingArguments."
+        )
+
+
+def join(*, use_cpu: bool = False) -> Team:
+    """Connect to the other processes, if there are any, and take this one's GPU."""
+    if launched_processes() == 1:
+        return Team()
+    if not dist.is_initialized():
+        check_cooperating(PartialState(cpu=use_cpu or not torch.cuda.is_available()).num_processes)
+        atexit.register(_leave)
+    return Team(dist.get_rank(), dist.get_world_size())
+
+
+def _leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()

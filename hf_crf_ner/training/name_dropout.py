@@ -1,0 +1,51 @@
+"""Hiding names in training, so that a tagger must learn from their context."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+
+from ..core.errors import NerError, check_choice
+from ..core.example import Example
+from ..core.hiding import MODES, hidden
+
+
+@dataclass(frozen=True)
+class NameDropout:
+    """Hide each word of each training entity with probability `rate`.
+
+    The encoder reads a hidden word as its unknown token. In word features, "deletion" removes
+    whatever tells which word it is, and "substitution" puts one stand-in word in its place.
+    With `unseen_as_unknown`, the saved model hides every word that training did not show in the
+    same way; left out, that is on for substitution and off for deletion.
+    """
+
+    rate: float
+    _: KW_ONLY
+    mode: str = "deletion"
+    unseen_as_unknown: bool | None = None
+
+    def __post_init__(self) -> None:
+        is_number = isinstance(self.rate, Real) and not isinstance(self.rate, bool)
+        if not is_number or not 0 <= self.rate <= 1:
+            raise NerError(f"name_dropout={self.rate!r} must be a rate from 0 to 1, such as 0.5.")
+        check_choice("mode", self.mode, MODES)
+        if self.unseen_as_unknown is None:
+            object.__setattr__(self, "unseen_as_unknown", self.mode == "substitution")
+
+
+def drop_names(example: Example, dropout: NameDropout, draw: str) -> Example:
+    """The example with some names hidden. The same `draw` always hides the same ones."""
+    if not dropout.rate or not example.spans:
+        return example
+    coin, words = random.Random(draw), list(example.words)
+    for span in example.spans:
+        for position in range(span.start, span.end):
+            if coin.random() < dropout.rate:
+                words[position] = hidden(words[position], dropout.mode)
+    return Example(words, example.spans, unknown=example.unknown)
+
+
+def drop_all(examples: Sequence[Example], dropout: NameDropout, seed: int) -> list[Example]:
+    """One draw for each example."""
+    return [drop_names(e, dropout, f"{seed} {index}") for index, e in enumerate(examples)]
