@@ -1,0 +1,148 @@
+"""Entity scores as an `evaluate` metric. No other module imports that library."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import datasets
+import evaluate
+
+from ..core.errors import NerError, check_choice
+from ..core.example import Example
+from ..core.schemes import SCHEMES, UNKNOWN, detect_scheme
+from .predictions import overall_scores
+from .scores import score
+from .tag_rows import (
+    Rows,
+    check_lengths,
+    check_tags,
+    predicted_scheme,
+    prefixed,
+    read_spans,
+    string_rows,
+)
+
+_SCHEME_NAMES = {"IOB2": "bio", "IOBES": "bioes", "BILOU": "biluo"} | {s: s for s in SCHEMES}
+_INPUTS = """
+Args:
+    predictions, references: one list of tag strings for each sentence, in any scheme.
+    words, train: the words of every sentence added, and the training data as a list of Example.
+        Together they add the scores of seen and unseen names.
+    mode, scheme, suffix, zero_division: as in seqeval.
+Returns:
+    The keys of `Scores.to_dict()`, and seqeval's: overall_precision, overall_recall, overall_f1,
+    overall_accuracy and, under each entity type, its precision, recall, f1 and number.
+"""
+
+
+class NerScores(evaluate.Metric):  # type: ignore[misc]
+    """Span precision, recall and F1 under four match criteria."""
+
+    def _info(self) -> evaluate.MetricInfo:
+        tags = datasets.List(datasets.Value("string"))
+        return evaluate.MetricInfo(
+            description=NerScores.__doc__,
+            citation="",
+            inputs_description=_INPUTS,
+            features=datasets.Features({"predictions": tags, "references": tags}),
+        )
+
+    # `evaluate` checks only the first row, and casts the rest to strings; hence these overrides.
+    def add_batch(self, *, predictions: Any = None, references: Any = None, **others: Any) -> None:
+        """Keep sentences for `compute`. A batch that is refused leaves nothing behind."""
+        if others:
+            raise NerError(f"`{min(others)}` cannot be added in batches; give it to compute().")
+        predicted = string_rows(predictions, "predictions")
+        gold = string_rows(references, "references")
+        check_lengths(predicted, gold, "predictions")
+        super().add_batch(predictions=predicted, references=gold)
+
+    def add(self, *, prediction: Any = None, reference: Any = None, **others: Any) -> None:
+        """Keep one sentence for `compute`."""
+        # `evaluate.combine` passes one sentence under the plural names.
+        predictions = [others.pop("predictions", prediction)]
+        references = [others.pop("references", reference)]
+        self.add_batch(predictions=predictions, references=references, **others)
+
+    def compute(self, *, predictions: Any = None, references: Any = None, **options: Any) -> Any:
+        """Score these sentences and those added before, then forget them all."""
+        if predictions is None and references is None and self.writer is None:
+            raise NerError(
+                "There is nothing to score; give compute() `predictions` and `references`, "
+                "or call add_batch() first."
+            )
+        return super().compute(predictions=predictions, references=references, **options)
+
+    def _compute(
+        self,
+        *,
+        predictions: Rows,
+        references: Rows,
+        words: Rows | None = None,
+        train: Iterable[Example] | None = None,
+        mode: str | None = None,
+        scheme: str | None = None,
+        suffix: bool = False,
+        zero_division: str | int = 0,
+        sample_weight: object = None,
+    ) -> dict[str, Any]:
+        _check_seqeval_options(mode, scheme, zero_division, sample_weight)
+        if suffix:
+            predictions, references = prefixed(predictions), prefixed(references)
+        sentences = _sentences(words, train, references)
+        gold, predicted = _examples(sentences, predictions, references, scheme, mode is None)
+        scores = score(gold, predicted, train).to_dict()
+        overall = overall_scores(scores, predictions, references)
+        by_type = {
+            label: {key: row[key] for key in ("precision", "recall", "f1")}
+            | {"number": row["gold"]}
+            for label, row in scores["per_type"].items()
+        }
+        return by_type | {f"overall_{key}": value for key, value in overall.items()} | scores
+
+
+def load_metric() -> evaluate.Metric:
+    """The `evaluate` metric, which takes the place of `evaluate.load("seqeval")` offline."""
+    return NerScores(keep_in_memory=True)
+
+
+def _check_seqeval_options(
+    mode: object, scheme: object, zero_division: object, sample_weight: object
+) -> None:
+    if mode is not None:
+        check_choice("mode", mode, ["strict"])
+    if scheme is not None:
+        check_choice("scheme", scheme, _SCHEME_NAMES)
+    if zero_division not in ("warn", 0, "0"):
+        raise NerError(
+            f"zero_division={zero_division!r} is not supported, since a score with an empty "
+            "denominator is always 0; remove it."
+        )
+    if sample_weight is not None:
+        raise NerError("`sample_weight` is not supported, since every span counts once; remove it.")
+
+
+def _sentences(words: Rows | None, train: object, references: Rows) -> Rows:
+    if words is None and train is not None:
+        raise NerError("`train` needs `words`, to tell which names it holds; give both.")
+    if words is None:
+        return [[""] * len(row) for row in references]
+    sentences = string_rows(words, "words")
+    check_lengths(sentences, references, "words")
+    return sentences
+
+
+def _examples(
+    sentences: Rows, predictions: Rows, references: Rows, scheme: str | None, repair: bool
+) -> tuple[list[Example], list[Example]]:
+    """The gold examples and the predicted ones."""
+    check_tags(references, "references")
+    check_tags(predictions, "predictions")
+    ours = _SCHEME_NAMES[scheme] if scheme else detect_scheme(references)
+    theirs = ours if scheme else predicted_scheme(predictions, ours)
+    gold_spans = read_spans(references, ours, "references", repair=repair)
+    predicted_spans = read_spans(predictions, theirs, "predictions", repair=repair)
+    gold = [
+        Example(words, spans, unknown=(i for i, tag in enumerate(tags) if tag == UNKNOWN))
+        for words, spans, tags in zip(sentences, gold_spans, references, strict=True)
+    ]
+    return gold, list(map(Example, sentences, predicted_spans))

@@ -1,0 +1,99 @@
+"""From rows of tag strings, as `evaluate` users hold them, to spans."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..core.errors import NerError, counted, warn
+from ..core.schemes import SCHEMES, decode, detect_scheme, ill_formed, parse_tag
+from ..core.spans import Span
+
+Rows = Sequence[Sequence[str]]
+
+# Taken for type names, these would give plausible and wrong scores.
+_NO_TYPE_NAME = re.compile(r"(?i)[bi]([-_:.].*)?|.*[-_][bi]|o|(label_)?-?\d+|\s*")
+_SUFFIXED = re.compile(r"^(.+)-([BIESLU])$")
+
+
+def string_rows(rows: object, argument: str) -> list[list[str]]:
+    """`rows` as lists of strings, or an error that names `argument`."""
+    listed = []
+    for number, row in enumerate(_items(rows, f"`{argument}`"), 1):
+        place = f"Sentence {number:,} of `{argument}`"
+        items = _items(row, place)
+        if wrong := [item for item in items if not isinstance(item, str)]:
+            raise NerError(
+                f"{place} holds {wrong[0]!r}, which is not a string; look ids up in their list "
+                "of names, and leave out positions labelled -100."
+            )
+        listed.append([str(item) for item in items])
+    return listed
+
+
+def _items(value: object, place: str) -> list[object]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise NerError(
+            f"{place} must be a list, not {type(value).__name__}; "
+            "give one list of strings for each sentence."
+        )
+    return list(value)
+
+
+def check_lengths(rows: Rows, references: Rows, argument: str) -> None:
+    """Refuse `rows` that differ from `references` in number or length."""
+    if len(rows) != len(references):
+        raise NerError(
+            f"`{argument}` has {counted(len(rows), 'sentence')} and `references` "
+            f"{len(references):,}; give both the same sentences, in the same order."
+        )
+    for number, (row, reference) in enumerate(zip(rows, references, strict=True), 1):
+        if len(row) != len(reference):
+            raise NerError(
+                f"Sentence {number:,} has length {len(row):,} in `{argument}` and "
+                f"{len(reference):,} in `references`; give both one item for each word."
+            )
+
+
+def prefixed(rows: Rows) -> list[list[str]]:
+    """Tags such as `ORG-B` rewritten as `B-ORG`."""
+    return [[_SUFFIXED.sub(r"\2-\1", tag) for tag in row] for row in rows]
+
+
+def first_non_tag(strings: Iterable[str]) -> str | None:
+    """The first string that is neither a tag nor, where no tag has a prefix, a type name."""
+    tags = [parse_tag(string) for string in dict.fromkeys(strings)]
+    has_prefixes = any(tag.prefix and tag.label for tag in tags)
+    bare = (tag.label for tag in tags if not tag.prefix)
+    return next((name for name in bare if has_prefixes or _NO_TYPE_NAME.fullmatch(name)), None)
+
+
+def check_tags(rows: Rows, argument: str) -> None:
+    """Refuse `rows` that hold anything but tags."""
+    if (wrong := first_non_tag(tag for row in rows for tag in row)) is not None:
+        number = next(number for number, row in enumerate(rows, 1) if wrong in row)
+        raise NerError(
+            f"Sentence {number:,} of `{argument}` holds {wrong!r}, which is not a tag; write "
+            "tags such as 'O' and 'B-ORG', or pass suffix=True for 'ORG-B'."
+        )
+
+
+def predicted_scheme(predictions: Rows, reference_scheme: str) -> str:
+    """The scheme of `predictions`, which need not be that of the references."""
+    found = detect_scheme(predictions)
+    # Against references that open entities with B-, an opening I- is a slip and not a scheme.
+    return "bio" if found not in SCHEMES and reference_scheme in SCHEMES else found
+
+
+def read_spans(rows: Rows, scheme: str, argument: str, *, repair: bool) -> list[list[Span]]:
+    """The spans of each row. Ill-formed ones are repaired or left out, with one warning."""
+    broken = [set(ill_formed(row, scheme)) for row in rows]
+    if total := sum(map(len, broken)):
+        first = next(number for number, spans in enumerate(broken, 1) if spans)
+        action = "Repaired by the CoNLL rule" if repair else "Left out, as mode='strict' asks"
+        warn(
+            f"{action}: {counted(total, 'entity', 'entities')} of `{argument}` with ill-formed "
+            f"{scheme.upper()} tags, first in sentence {first:,}."
+        )
+    return [
+        [span for span in decode(row) if repair or span not in spans]
+        for row, spans in zip(rows, broken, strict=True)
+    ]
