@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ..core.errors import DataWarning, NerError, printable
 from . import converting, dividing, evaluating, inspecting, tagging, training
@@ -19,6 +19,21 @@ class _Parser(argparse.ArgumentParser):
         raise NerError(f"{message}; see `{self.prog} --help`.")
 
 
+class _CommandParser(_Parser):
+    """Takes flags between the positional arguments too, as in `tag MODEL --json FILE`."""
+
+    _is_intermixing = False  # Before Python 3.13, the intermixed parse calls the plain one.
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._is_intermixing:
+            return super().parse_known_args(args, namespace)
+        self._is_intermixing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._is_intermixing = False
+
+
 def build_parser() -> argparse.ArgumentParser:
     # No abbreviated flags: a new option would make an old script's abbreviation ambiguous.
     parser = _Parser(
@@ -26,7 +41,9 @@ def build_parser() -> argparse.ArgumentParser:
         description="Named-entity recognition with a constrained CRF on any Hugging Face encoder.",
         allow_abbrev=False,
     )
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", required=True, parser_class=_CommandParser
+    )
     for name, summary, configure in (
         ("train", "train a tagger on annotated data", training.configure),
         ("tag", "find the entities in raw text", tagging.configure),

@@ -1,25 +1,44 @@
 """`hf-crf-ner train`."""
 
+import os
+import warnings
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from dataclasses import replace
 from inspect import signature
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from ..core.errors import DataWarning, NerError, printable
+from ..core.example import Example
 from ..core.folders import CHECKPOINTS, check_target, is_movable
+from ..core.hiding import MODES
 from ..core.schemes import SCHEMES
+from ..data.parts import Parts, load_parts
 from ..scoring.scores import score
-from .shared_options import add_reading, read_annotated, say
+from .shared_options import add_reading, read_options, say
+
+if TYPE_CHECKING:
+    from ..core.tagger import Tagger
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.set_defaults(run=run)
-    parser.add_argument("data", metavar="DATA", help="the annotated training file")
+    parser.add_argument(
+        "data", metavar="DATA", help="a file, a folder, a built-in corpus or a Hub data set"
+    )
     parser.add_argument("--dev", metavar="FILE", help="held-out data to choose settings on")
     parser.add_argument("--test", metavar="FILE", help="data to score the finished tagger on")
     parser.add_argument("-o", "--output", metavar="DIR", required=True, help="where to save it")
+    parser.add_argument("--dataset-config", metavar="NAME", help="the configuration of DATA")
+    parser.add_argument(
+        "--push-to-hub", nargs="?", const="", metavar="REPO", help="default: the name of DIR"
+    )
+    parser.add_argument("--private", action="store_true", help="make a new repository private")
     parser.add_argument("--seed", type=int, default=SUPPRESS, help="default: 42")
     parser.add_argument("--quiet", action="store_true", help="show no progress")
     _add_model(parser)
     _add_fitting(parser)
+    _add_name_dropout(parser)
     _add_decoding(parser)
     add_reading(parser)
 
@@ -74,6 +93,17 @@ def _add_fitting(parser: ArgumentParser) -> None:
     )
 
 
+def _add_name_dropout(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("name dropout", argument_default=SUPPRESS).add_argument
+    add("--name-dropout", dest="rate", type=float, help="the share of name words to hide")
+    add("--name-dropout-mode", dest="mode", choices=MODES, help="default: deletion")
+    add(
+        "--unseen-as-unknown",
+        action=BooleanOptionalAction,
+        help="when tagging, hide words that training did not show (default: with substitution)",
+    )
+
+
 def _add_decoding(parser: ArgumentParser) -> None:
     title = "the saved decoder (chosen on dev unless given)"
     add = parser.add_argument_group(title, argument_default=SUPPRESS).add_argument
@@ -84,25 +114,73 @@ def _add_decoding(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    leads = os.environ.get("RANK", "0") == "0"  # Under torchrun, one process speaks and saves.
+    if not leads:
+        warnings.simplefilter("ignore", DataWarning)
+    tell = say if leads and not arguments.quiet else lambda message: None
     output = check_target(arguments.output)
-    data = read_annotated(arguments.data, arguments).examples
-    dev, test = (
-        None if path is None else read_annotated(path, arguments).examples
-        for path in (arguments.dev, arguments.test)
-    )
+    parts = _read_parts(arguments)
+    tell(f"Data: {parts.origin}.")
 
+    from ..core.publishing import create_repo
+    from ..training.recipe import train
+    from ..training.summary import record_source
+
+    options, repo = _options(arguments, output), None
+    if arguments.push_to_hub is not None and leads:  # Now, not after an hour of training.
+        repo = create_repo(arguments.push_to_hub or output.name, arguments.private or None)
+    tagger = train(parts.train, parts.dev, progress=not arguments.quiet, **options)
+    if not leads:
+        return
+    record_source(tagger.model.config, arguments.data)
+    tagger.save(arguments.output)
+    tell(f"Saved to {arguments.output}.")
+    if parts.tests:
+        _score_tests(tagger, parts.tests, parts.train)
+        tagger.save(arguments.output)  # Again, for the card: a slow test must not risk the model.
+    if repo is not None:
+        tell(f"Pushed to {tagger.push_to_hub(repo)}")
+
+
+def _read_parts(arguments: Namespace) -> Parts:
+    if arguments.private and arguments.push_to_hub is None:
+        raise NerError("--private applies only with --push-to-hub; leave it out.")
+    reading = read_options(arguments)
+    parts = load_parts(arguments.data, reading, config=arguments.dataset_config)
+    if arguments.dev is not None:
+        parts = replace(parts, dev=load_parts(arguments.dev, reading).held_out("dev"))
+    if arguments.test is not None:
+        parts = replace(parts, tests={"test": load_parts(arguments.test, reading).held_out("test")})
+    return parts
+
+
+def _options(arguments: Namespace, output: Path) -> dict[str, Any]:
+    from ..training.name_dropout import NameDropout
     from ..training.recipe import train
 
-    keywords = (p.name for p in signature(train).parameters.values() if p.kind is p.KEYWORD_ONLY)
-    options = {name: getattr(arguments, name) for name in keywords if name in arguments}
+    def given(function: Any) -> dict[str, Any]:
+        parameters = signature(function).parameters.values()
+        names = (p.name for p in parameters if p.kind is p.KEYWORD_ONLY)
+        return {name: getattr(arguments, name) for name in names if name in arguments}
+
+    if "mode" in arguments and "rate" not in arguments:
+        raise NerError("--name-dropout-mode needs a rate; add --name-dropout 0.5, for example.")
+    dropout = NameDropout(getattr(arguments, "rate", 0.0), **given(NameDropout))
+    options = given(train) | {"name_dropout": dropout}
     if options.get("finetune"):
         options.setdefault("checkpoint_dir", _checkpoints_for(output))
-    tagger = train(data, dev, progress=not arguments.quiet, **options)
-    tagger.save(arguments.output)
-    if not arguments.quiet:
-        say(f"Saved to {arguments.output}.")
-    if test is not None:
-        print(score(test, tagger.predict(test), train=data))
+    return options
+
+
+def _score_tests(tagger: "Tagger", tests: dict[str, list[Example]], train: list[Example]) -> None:
+    from ..training.summary import record_scores
+
+    for index, (name, test) in enumerate(tests.items()):
+        scores = score(test, tagger.predict(test), train=train)
+        record_scores(tagger.model.config, name, scores)
+        if len(tests) > 1:
+            print("\n" * bool(index) + printable(f"{name}:"))
+        print(scores)
 
 
 def _checkpoints_for(output: Path) -> Path:

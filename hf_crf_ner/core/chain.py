@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from .errors import NerError
-from .kernels import HAS_NUMBA, NumbaLattice
 from .lattice import Lattice, TorchLattice
+from .numba_lattice import HAS_NUMBA, NumbaLattice
 from .span_table import SpanTable
 from .spans import Span
 from .tagset import IGNORED, TagSet

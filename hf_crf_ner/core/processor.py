@@ -15,6 +15,7 @@ from .config import CrfNerConfig, tagset_of
 from .errors import NerError
 from .example import Example, checked_examples
 from .hiding import hide_unseen, is_hidden
+from .limits import check_words
 from .tagset import IGNORED
 
 Row = dict[str, list[Any]]
@@ -53,6 +54,8 @@ class CrfNerProcessor:
     def encode(self, examples: Iterable[Example], *, labels: bool = True) -> list[Row]:
         """For each example, the arguments of `CrfNerModel.forward` as lists. Nothing is cut off."""
         listed = [self._as_read(example) for example in checked_examples(examples, "examples")]
+        for example in listed:
+            check_words(example.words)
         pieces = self._pieces(word for example in listed for word in example.words)
         attributes = attribute_names(self.config.word_features or ())
         rows = [self._inputs([pieces[word] for word in example.words]) for example in listed]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import NerError
+from .limits import check_entity_types
 from .schemes import OUTSIDE, SCHEMES, Tag, decode, encode, parse_tag, scheme_of_prefixes
 from .spans import Span
 
@@ -29,6 +30,7 @@ class TagSet:
         self.labels = tuple(map(str, labels))
         self.ids = {label: index for index, label in enumerate(self.labels)}
         self.types = tuple(dict.fromkeys(tag.label for tag in tags if tag.label))
+        check_entity_types(self.types)
         self.scheme = scheme_of_prefixes({tag.prefix for tag in tags})
         first, inner, last, single = SCHEMES[self.scheme]
         self.start: Mask = np.array([tag.prefix in (OUTSIDE, first, single) for tag in tags])

@@ -80,7 +80,7 @@ def _named_parts(path: str | os.PathLike[str], options: ReadOptions, config: str
     from .corpora import CORPORA, load_corpus
 
     if name in CORPORA:
-        return _split_parts(name, f"{name}, a built-in corpus", load_corpus(name), options)
+        return _split_parts(name, f"{name}, a built-in corpus", load_corpus(name, config=config), options)
     if not _may_be_hub_id(name):
         raise file_error(
             name,

@@ -45,9 +45,11 @@ def warn_if_unsuited(processor: CrfNerProcessor, train: Sequence[Example], encod
     space = set(processor._pieces([""])[""]) - {unknown_id}
     unknown = sum(unknown_id in ids for ids in pieces.values())
     split = sum(sum(piece not in space for piece in ids) > 1 for ids in pieces.values())
+    # Byte-level vocabularies have no unknown piece, and spell a foreign script letter by letter.
+    is_spelt = sum(map(len, pieces.values())) > sum(map(len, common))
     if unknown > _MOST_UNKNOWN * len(common):
         finding = f"cannot read {unknown}"
-    elif split > _MOST_SPLIT * len(common) and len(common) >= _ENOUGH_WORDS:
+    elif split > _MOST_SPLIT * len(common) and (len(common) >= _ENOUGH_WORDS or is_spelt):
         finding = f"breaks up {split}"
     else:
         return

@@ -1,20 +1,21 @@
 """`train`: from annotated data to a tagger."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from transformers import TrainingArguments, set_seed
 
 from ..core.errors import NerError, counted
-from ..core.example import Example, checked_examples
+from ..core.example import Example
 from ..core.hiding import pack_vocabulary
 from ..core.model import CrfNerModel
 from ..core.pretrained import is_local
 from ..core.processor import CrfNerProcessor
 from ..core.schemes import scheme_tags
 from ..core.tagger import Tagger, default_device
-from ..data.files import read
+from ..data.parts import load_parts
 from .assessment import chains_of
 from .checks import entity_types, warn_if_unsuited
 from .distributed import Team, join
@@ -24,10 +25,12 @@ from .frozen import fit_frozen
 from .name_dropout import NameDropout, drop_all
 from .options import Options
 from .progress import Progress
+from .summary import record_source
 
 DEFAULT_ENCODER = "distilbert/distilroberta-base"
 
-Data = str | os.PathLike[str] | Iterable[Example]
+# A path, a name, examples, a `datasets.Dataset` or a `DatasetDict`.
+Data = str | os.PathLike[str] | Iterable[Any] | Mapping[str, Any]
 
 
 def train(
@@ -58,11 +61,12 @@ def train(
     seed: int | None = None,
     progress: bool = True,
 ) -> Tagger:
-    """Train a tagger on `data`, a file or examples.
+    """Train a tagger on `data`: a file, a folder, examples, a data set or its name.
 
     The encoder is frozen unless `finetune` is set; `encoder=None` uses word features alone. An
     option that is left out is chosen on `dev` or has a default, and one that is given is never
-    overridden. docs/training.md describes them all.
+    overridden. docs/training.md describes them all. If `data` has a validation part, that is the
+    default `dev`; a test part is never used.
     """
     options = Options(
         encoder=None if encoder is None else os.fspath(encoder),
@@ -90,17 +94,17 @@ def train(
         args=args,
         seed=seed if seed is not None else 42 if args is None else args.seed,
     )
-    if dev is None and threshold is None and (decoder == "threshold" or beta != 1):
+    parts = load_parts(data)
+    held_out = parts.dev if dev is None else load_parts(dev, argument="dev").held_out("dev")
+    if held_out is None and threshold is None and (decoder == "threshold" or beta != 1):
         raise NerError("A threshold is chosen on dev data; give `dev`, or the `threshold` itself.")
-    held_out = None if dev is None else _examples(dev, "dev")
     team = join(use_cpu=options.use_cpu)
-    return _train(
-        _examples(data, "data"), held_out, options, Progress(progress and team.leads), team
-    )
-
-
-def _examples(data: Data, argument: str) -> Sequence[Example]:
-    return read(data) if isinstance(data, str | os.PathLike) else checked_examples(data, argument)
+    reporter = Progress(progress and team.leads)
+    if isinstance(data, str | os.PathLike):
+        reporter.say(f"Data: {parts.origin}.")
+    tagger = _train(parts.train, held_out, options, reporter, team)
+    record_source(tagger.model.config, data)
+    return tagger
 
 
 def _train(

@@ -1,5 +1,6 @@
 """What training leaves in a config for the model card."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,12 @@ _MEASURES = ("precision", "recall", "f1")
 def record(config: CrfNerConfig, section: str, values: Mapping[str, Any]) -> None:
     summary = config.training_summary or {}
     config.training_summary = summary | {section: summary.get(section, {}) | dict(values)}
+
+
+def record_source(config: CrfNerConfig, data: object) -> None:
+    """Name the training data, if it is built in or on the Hub. A local path stays private."""
+    if isinstance(data, str) and not os.path.lexists(data):
+        record(config, "data", {"name": data})
 
 
 def record_scores(config: CrfNerConfig, part: str, scores: Scores) -> None:

@@ -42,7 +42,7 @@ def python(hub, tmp_path_factory):
         command = [sys.executable, *map(str, arguments)]
         options = {"cwd": tmp_path_factory.mktemp("work"), "env": environment} | options
         done = subprocess.run(command, capture_output=True, text=True, timeout=150, **options)
-        assert done.returncode == 0, done.stderr[-5000:]
+        assert done.returncode == 0, done.stderr[-3000:]
         return done.stdout
 
     return run

@@ -1,6 +1,8 @@
 import json
 import pickle
 import re
+import sys
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -87,6 +89,11 @@ def test_the_saved_pipeline_runs_on_the_installed_model(bert, tmp_path, monkeypa
 def test_the_saved_pipeline_imports_no_sibling():
     source = Path(ner.__file__).with_name("core").joinpath("pipeline.py").read_text()
     assert not re.search(r"from \.", source)
+
+
+def test_saved_code_shadows_no_library_for_someone_who_works_in_its_folder():
+    names = {file.stem for file in Path(ner.__file__).with_name("core").glob("[a-z]*.py")}
+    assert not names & {*sys.stdlib_module_names, *packages_distributions()}
 
 
 def test_the_pipeline_takes_lists_streams_and_options(bert):

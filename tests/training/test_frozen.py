@@ -75,3 +75,19 @@ def test_the_encoder_is_untouched_and_runs_once_whatever_is_tried(bert, monkeypa
     assert_same_weights(tagger.model.encoder.cpu(), pretrained)
     lengths = [len(row["input_ids"]) for row in tagger.processor.encode(TRAIN + DEV)]
     assert sum(rows) == sum(1 if length <= 32 else 2 for length in lengths)
+
+
+def test_states_that_do_not_fit_in_memory_are_mapped_from_disk(bert, monkeypatch, capsys):
+    options = {"encoder": bert, "l2": 1, "word_features": False}
+    in_memory = ner.train(TRAIN, DEV, **options)
+    monkeypatch.setattr("hf_crf_ner.training.storage.free_memory", lambda: 0)
+    monkeypatch.setattr("torch.cuda.mem_get_info", lambda _: (0, 0))
+    assert_same_weights(ner.train(TRAIN, DEV, **options).model, in_memory.model, atol=1e-3)
+    assert capsys.readouterr().err.count("in a temporary file") == 1
+
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.posix_fallocate", full_disk, raising=False)
+    with pytest.raises(ner.NerError, match=r"No space left.*TMPDIR"):
+        ner.train(TRAIN, **options)

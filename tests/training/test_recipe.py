@@ -1,4 +1,5 @@
 import pytest
+from datasets import DatasetDict
 from transformers import TrainingArguments
 
 import hf_crf_ner as ner
@@ -141,3 +142,15 @@ def test_marking_entities_unknown_beats_reading_them_as_outside():
 def test_mistakes_are_found_before_training(options, message):
     with pytest.raises(ner.NerError, match=message):
         ner.train(**{"data": TRAIN, "encoder": "never/fetched"} | options)
+
+
+@pytest.mark.parametrize("form", ["DatasetDict", "parquet folder", "two Datasets"])
+def test_data_sets_train_the_model_that_examples_do(form, tmp_path):
+    train, dev = synthetic_examples(30), synthetic_examples(10, seed=1)
+    splits = DatasetDict(train=ner.to_dataset(train), validation=ner.to_dataset(dev))
+    for name, split in splits.items():
+        split.to_parquet(tmp_path / f"{name}-00000-of-00001.parquet")
+    data = {"DatasetDict": [splits], "parquet folder": [tmp_path], "two Datasets": splits.values()}
+    given, expected = (ner.train(*d, encoder=None, l2=1).model for d in (data[form], [train, dev]))
+    assert_same_weights(given, expected, atol=1e-4)
+    assert given.config.calibration == pytest.approx(expected.config.calibration, abs=1e-3)
