@@ -3,11 +3,10 @@
     python scripts/gpu_timing.py
 
 It needs no download: the encoder has the shape of distilroberta-base and random weights, and the
-text is the synthetic finance corpus, or the CoNLL file that is named.
+text is the synthetic finance corpus.
 """
 
 import json
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -81,10 +80,7 @@ def time_taggers(examples: list[ner.Example]) -> dict[str, float]:
 
 def main() -> None:
     torch.manual_seed(0)
-    if sys.argv[1:]:
-        examples = ner.read(sys.argv[1])
-    else:
-        examples = ner.from_dataset(ner.load_corpus("finance")["test_seen"])
+    examples = ner.from_dataset(ner.load_corpus("finance")["test_seen"])
     versions = {"torch": torch.__version__, "transformers": hf.__version__}
     chains = {"x".join(map(str, shape)): time_chain(*shape) for shape in SHAPES}
     results = {"gpu": torch.cuda.get_device_name(), **versions, **chains, **time_taggers(examples)}

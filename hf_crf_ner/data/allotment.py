@@ -11,6 +11,7 @@ from .census import count_types, names_of
 
 # A part that whole groups fill this far is not topped up with names that training also has.
 _FULL_ENOUGH = 0.75
+_MOST_STRETCH = 3
 # A name in more units than this hardly adds to a unit's gain. Ignoring it keeps the time linear.
 _RARE = 16
 
@@ -93,14 +94,24 @@ class Allotment:
         for unit in self.training:
             for name in unit.names:
                 holders[name].append(unit)
-        self.deal(list(_linked_groups([unit for unit in self.training if unit.names], holders)))
+        groups = list(_linked_groups([unit for unit in self.training if unit.names], holders))
+        self.deal(groups)
         for part in self.parts:
+            if not part.units:
+                self._stretch(part, groups)
             if part.fill() < _FULL_ENOUGH:
                 self._grow(part, holders)
         for part in self.parts:
             part.entity_quota = float("inf")
         self.deal([[unit] for unit in self.training if not unit.names])
         self._leave_none_empty()
+
+    def _stretch(self, part: Part, groups: Sequence[Sequence[Unit]]) -> None:
+        """With few names, a part that is too large is better than one that holds none out."""
+        free = (group for group in groups if group[0] in self.training and self.can_spare(group))
+        smallest = min(free, key=part.fill, default=())
+        if part.fill(smallest) <= _MOST_STRETCH:
+            self.move(smallest, part)
 
     def _grow(self, part: Part, holders: dict[str, list[Unit]]) -> None:
         """Add the unit whose names are closest to having left training, until `part` is full."""

@@ -60,6 +60,13 @@ _WARNINGS = {
     "repeated_span": ("span", "dropped {count} that repeated another", ""),
     "overlap": ("span", "dropped {count} that overlapped a longer or earlier one", ""),
     "utf16_offsets": ("record", "counted the offsets of {count} in UTF-16, as browsers do", ""),
+    "crlf_offsets": ("record", "counted the offsets of {count} with CRLF as one character", ""),
+    "composed_offsets": ("record", "counted the offsets of {count} with accents composed", ""),
+    "one_sentence": (
+        "table",
+        "found no sentence breaks in {count}, so read it as one example",
+        "Add blank rows or a 'sentence_id' column.",
+    ),
     "rejected": ("record", "skipped {count} rejected or skipped in the annotation tool", ""),
     "unannotated": ("record", "skipped {count} that nobody has annotated", ""),
     "other_annotation": (

@@ -93,7 +93,7 @@ def _other_columns(width: int, taken: int | None) -> list[int]:
 def _find_tag_column(
     source: Source, rows: Sequence[Row], indices: Sequence[int], named: int | None
 ) -> int:
-    values = {index: Counter(row.cells[index].strip() for row in rows) for index in indices}
+    values = {index: Counter([row.cells[index].strip() for row in rows]) for index in indices}
     tags = {i: sum(n for cell, n in values[i].items() if is_tag(cell)) for i in indices}
     # The first column holds the words unless no other can hold the tags.
     tagged = [index for index in indices if index and 2 * tags[index] >= len(rows)]

@@ -1,8 +1,11 @@
 """Reading CoNLL: a word on each line, in columns, with blank lines between sentences."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 
+from ..core.errors import NerError
+from ..core.limits import MAX_TEXT_WORDS, check_word_count
 from .annotated import AnnotatedFile, quoted
 from .columns import Columns, Row, find_columns
 from .layout import Layout
@@ -21,10 +24,11 @@ Splitter = Callable[[str], list[str]]
 
 
 def read_conll(source: Source, layout: Layout, options: ReadOptions) -> AnnotatedFile:
-    lines = source.lines[layout.start :]
-    split = _split_at_tabs if _is_tab_separated(lines) else _split_at_spaces
-    numbered = enumerate(lines, layout.start + 1)
-    rows = [Row(number, split(line)) for number, line in numbered if _may_be_row(line)]
+    _check_sentence_lengths(source)
+    numbered = enumerate(source.lines[layout.start :], layout.start + 1)
+    lines = {number: line for number, line in numbered if _may_be_row(line)}
+    split = _split_at_tabs if _is_tab_separated(lines.values()) else _split_at_spaces
+    rows = [Row(number, split(line)) for number, line in lines.items()]
     if not rows:
         raise source.error(NO_WORDS)
     header = layout.header
@@ -37,8 +41,26 @@ def read_conll(source: Source, layout: Layout, options: ReadOptions) -> Annotate
     return annotate(source, "conll", sentences, options)
 
 
-def _is_tab_separated(lines: list[str]) -> bool:
-    votes = ["\t" in line.rstrip() for line in lines if _may_be_row(line)]
+def _check_sentence_lengths(source: Source) -> None:
+    """Before the rows are split, which takes far more memory than their lines."""
+    if len(source.lines) <= MAX_TEXT_WORDS:
+        return
+    first = 1
+    for is_row, run in groupby(source.lines, _is_inside_sentence):
+        length = sum(1 for _ in run)
+        try:
+            check_word_count(length if is_row else 0)
+        except NerError as error:
+            raise source.error(error, first) from None
+        first += length
+
+
+def _is_inside_sentence(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith(("-DOCSTART-", "# "))
+
+
+def _is_tab_separated(lines: Iterable[str]) -> bool:
+    votes = ["\t" in line.rstrip() for line in lines]
     return any(votes) and 2 * sum(votes) >= len(votes)
 
 

@@ -39,16 +39,22 @@ def is_parquet(content: bytes) -> bool:
 
 
 def _unpacked(path: str, content: bytes, encoding: str | None) -> bytes:
+    packed = io.BytesIO(content)
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
-            return _gathered(path, stream, encoding, packed=len(content))
+        with gzip.GzipFile(fileobj=packed) as stream:
+            return _gathered(path, stream, encoding, packed=packed)
     except (OSError, EOFError, zlib.error) as error:
         cause = first_line(error).rstrip(".")
         raise file_error(path, f"this gzip file is damaged ({cause}); fetch it again.") from None
 
 
 def _gathered(
-    path: str, stream: io.BufferedIOBase, encoding: str | None, *, size: int = 0, packed: int = 0
+    path: str,
+    stream: io.BufferedIOBase,
+    encoding: str | None,
+    *,
+    size: int = 0,
+    packed: io.BytesIO | None = None,
 ) -> bytes:
     first = stream.read(_CHUNK_BYTES)
     is_text = not first.startswith((_GZIP_MAGIC, PARQUET_MAGIC))
@@ -62,12 +68,13 @@ def _gathered(
 
 
 def _limited_chunks(
-    chunk: bytes, stream: io.BufferedIOBase, is_text: bool, packed: int
+    chunk: bytes, stream: io.BufferedIOBase, is_text: bool, packed: io.BytesIO | None
 ) -> Iterator[bytes]:
     total = in_line = 0
     while chunk:
         total += len(chunk)
-        check_unpacked_size(total, packed or total)
+        # Against what has been unpacked so far, so that a bomb is refused at its start.
+        check_unpacked_size(total, total if packed is None else packed.tell())
         if is_text:
             ends = [at for at in (chunk.find(b"\n"), chunk.find(b"\r")) if at >= 0]
             check_line_size(in_line := in_line + min(ends, default=len(chunk)))

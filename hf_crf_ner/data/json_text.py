@@ -10,13 +10,18 @@ from typing import Any
 from ..core.errors import NerError
 from ..core.limits import MAX_JSON_DEPTH
 from .annotated import quoted, shown
-from .fields import Record
+from .fields import Record, with_plain_names
+from .headings import SPANS, TEXTS, WORDS, first_of
 from .source import Source
 
-_START = re.compile(r"""[\[\s]*+(?:\{\s*+["'][^"'\n]*+["']\s*+:|(?<=\[)"[^"\n]*+"\s*+[,\]])""")
+_START = re.compile(
+    r"""[\[\s]*+\{\s*+["'][^"'\n]*+["']\s*+:|(?:\[\s*+)++"(?:[^"\\\n]|\\.)*+"\s*+[,\]]"""
+)
 _STRING = r'"(?:[^"\\]++|\\.?)*+"?'
 _NEXT_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+([\[\]{{}}]?)', re.DOTALL)
-_GAP = re.compile(r"[\s,\ufeff]*+")
+# Between records people leave comments, Markdown fences and the marks of joined files.
+_GAP = re.compile(r"(?:[\s,\ufeff]++|(?://|\#|```)[^\n]*+)*+")
+_REMARKS = re.compile(r"(?:\s++|(?://|\#|```)[^\n\t]*+\n)*+")
 _ARRAY_OF_RECORDS = re.compile(r"\[\s*+[\[{\]]")
 _LIST_ITEM = re.compile(
     r"""[\s,]*+(?:('(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")|([^\s,'"\[\]{}()]++))""", re.DOTALL
@@ -25,7 +30,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def is_json(text: str) -> bool:
-    start = text[:10_000]
+    start = _REMARKS.sub("", text[:10_000], count=1)
     first_line = start.lstrip().partition("\n")[0]
     is_conll_row = "\t" in first_line and not first_line.rstrip().endswith(("}", "]", ",", "{"))
     return start.strip() == "[]" or (_START.match(start) is not None and not is_conll_row)
@@ -103,7 +108,8 @@ def _unwrapped(source: Source, line: int, value: Any) -> Iterator[Record]:
 
 def _wrapped_list(fields: dict[str, Any]) -> list[Any] | None:
     """The records inside an object such as {"version": 1, "data": [...]}."""
-    if "text" in fields or isinstance(fields.get("data"), dict | str):
+    named = with_plain_names(fields)
+    if any(isinstance(named.get(name), dict | str) for name in TEXTS):
         return None
     lists = [value for value in fields.values() if isinstance(value, list)]
     of_records = [items for items in lists if items and all(map(_is_record, items))]
@@ -121,8 +127,11 @@ def _is_columnar(fields: dict[str, Any]) -> bool:
     """Whether this is `Dataset.to_dict()`: a list for each column, with lists for sentences."""
     if not all(isinstance(column, list) and column for column in fields.values()):
         return False
-    nested = sum(isinstance(column[0], list) for column in fields.values())
-    return nested >= 2 and len(set(map(len, fields.values()))) == 1
+    named = with_plain_names(fields)
+    words = first_of(WORDS, named)
+    columns = [named[name] for name in ([words] if words else SPANS) if name in named]
+    is_nested = any(isinstance(column[0], list) for column in columns)
+    return is_nested and len(fields) > 1 and len(set(map(len, fields.values()))) == 1
 
 
 def parse_list(cell: str) -> list[Any]:

@@ -143,7 +143,7 @@ def _is_quoted(lines: Sequence[str], has_header: bool) -> bool:
     insides = [match[1] for match in map(_QUOTED_CELL.fullmatch, cells) if match]
     if not insides or len(insides) < len(cells):
         return False
-    quotes_all = sum(map(is_tag, insides)) >= len(with_quotes) > 0
+    quotes_all = 2 * sum(map(is_tag, insides)) > sum(1 for line in lines if line.strip('\t "'))
     return quotes_all or (any(insides) and all(map(_NEEDS_QUOTES.search, insides)))
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from unicodedata import normalize
 
 from ..core.errors import NerError
 from ..core.example import Example
@@ -14,6 +14,7 @@ from .exports import Mark, marks_of, text_of
 from .fields import OFFSETS, UNKNOWN_WORDS, Record, are_in_order, document_of, ranges_of
 from .headings import first_of, plain
 from .options import ReadOptions
+from .rulers import other_rulers
 from .source import Source
 
 Ranges = list[tuple[int, int]]
@@ -58,7 +59,7 @@ class _Text:
         starts, ends = {start for start, _ in words}, {end for _, end in words}
         trimmed = (
             mark if mark.start in starts and mark.end in ends else self._trimmed(mark)
-            for mark in self._located(marks)
+            for mark in self._located(marks, words)
         )
         kept = self._disjoint([mark for mark in trimmed if mark is not None], overlaps)
         words = self._cut(words, kept)
@@ -90,21 +91,27 @@ class _Text:
             return None
         return ranges if name == OFFSETS else [r for r in ranges if self.text[r[0] : r[1]].strip()]
 
-    def _located(self, marks: list[Mark]) -> list[Mark]:
-        """`marks` in code points, provided that they fit the text."""
+    def _located(self, marks: list[Mark], words: Ranges) -> list[Mark]:
+        """`marks` as they are, unless they fit the text only when it is counted another way."""
         problem = next(filter(None, map(self._misfit, marks)), None)
-        if problem is None:
+        if problem is None and not _cut_by(marks, words):
             return marks
-        units = [0, *accumulate(1 + (character > "\uffff") for character in self.text)]
-        moved = [
-            mark._replace(start=bisect_left(units, mark.start), end=bisect_left(units, mark.end))
-            for mark in marks
-            if 0 <= mark.start <= mark.end
-        ]
-        if len(moved) < len(marks) or any(map(self._misfit, moved)):
+        for kind, ruler in other_rulers(self.text):
+            if not all(0 <= mark.start <= mark.end <= ruler[-1] for mark in marks):
+                continue
+            moved = [
+                m._replace(
+                    start=bisect_right(ruler, m.start) - 1, end=bisect_right(ruler, m.end) - 1
+                )
+                for m in marks
+            ]
+            is_confirmed = problem is not None and all(mark.quote for mark in marks)
+            if not any(map(self._misfit, moved)) and (is_confirmed or not _cut_by(moved, words)):
+                self._note(kind, 0, len(self.text))
+                return moved
+        if problem is not None:
             raise NerError(problem)
-        self._note("utf16_offsets", 0, len(self.text))
-        return moved
+        return marks
 
     def _misfit(self, mark: Mark) -> str | None:
         name = f"The span [{mark.start}, {mark.end}] of {quoted(mark.label)}"
@@ -130,9 +137,7 @@ class _Text:
         return mark._replace(start=start, end=start + len(found.strip()))
 
     def _disjoint(self, marks: list[Mark], overlaps: str) -> list[Mark]:
-        owners: list[Mark | None] = [None] * (len(self.text) + 1) if len(marks) > 1 else []
-        if not owners:
-            return marks
+        owners: list[Mark | None] = [None] * (len(self.text) + 1)
         kept = []
         for mark in sorted(marks, key=lambda mark: (mark.start - mark.end, mark.start)):
             last = max(mark.start, mark.end - 1)
@@ -156,12 +161,10 @@ class _Text:
         return kept
 
     def _cut(self, words: Ranges, marks: Sequence[Mark]) -> Ranges:
-        edges = sorted({edge for mark in marks for edge in (mark.start, mark.end)})
-        for edge in edges:
-            index = bisect_left(words, edge, key=lambda word: word[0]) - 1
-            if index >= 0 and edge < words[index][1]:
-                self._note("cut_word", *words[index])
-        return cut_words(words, edges)
+        cuts = _cut_by(marks, words)
+        for word in cuts.values():
+            self._note("cut_word", *word)
+        return cut_words(words, cuts)
 
     def _onto_words(self, mark: Mark, words: Ranges) -> Span | None:
         first = bisect_left(words, mark.start, key=lambda word: word[0])
@@ -172,6 +175,16 @@ class _Text:
         return Span(first, end, mark.label, mark.score)
 
 
+def _cut_by(marks: Sequence[Mark], words: Ranges) -> dict[int, tuple[int, int]]:
+    """Each edge of a mark that falls inside a word, with that word."""
+    cuts = {}
+    for edge in sorted({edge for mark in marks for edge in (mark.start, mark.end)}):
+        index = bisect_left(words, edge, key=lambda word: word[0]) - 1
+        if index >= 0 and edge < words[index][1]:
+            cuts[edge] = words[index]
+    return cuts
+
+
 def _letters(text: str) -> str:
-    """Tools differ in how they copy the spaces and line breaks of a span."""
-    return "".join(text.replace("\\n", "").split())
+    """Tools differ in how they copy the spaces, line breaks and accents of a span."""
+    return "".join(normalize("NFC", text).replace("\\n", "").split())

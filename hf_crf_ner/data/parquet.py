@@ -22,13 +22,13 @@ _METADATA_KEY = b"huggingface"
 def read_parquet(path: str, content: bytes, options: ReadOptions) -> AnnotatedFile:
     source = Source(path)
     try:
-        file = pq.ParquetFile(pa.BufferReader(content))
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         columns = wanted_columns(file.schema_arrow.names, options)
         _check_size(file, columns, content)
         rows = file.read(columns, use_threads=False).to_pylist()
     except NerError as error:
         raise source.error(error) from None
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError, OverflowError) as error:
         cause = first_line(error).rstrip(".")
         raise source.error(f"this is not a whole Parquet file ({cause}); fetch it again.") from None
     if not rows:
@@ -46,14 +46,17 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
 
 def _check_size(file: Any, columns: Sequence[str], content: bytes) -> None:
     """Parquet packs by compression, by runs of one value, and by a dictionary of strings."""
-    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
-    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+    groups = [file.metadata.row_group(index) for index in range(file.metadata.num_row_groups)]
     prefixes = tuple(f"{column}." for column in columns)
-    chunks = [chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(prefixes)]
+    paths = [file.schema.column(index).path for index in range(file.metadata.num_columns)]
+    leaves = [index for index, path in enumerate(paths) if f"{path}.".startswith(prefixes)]
+    # `group.column` aborts the process on damaged metadata, on which a scan raises an error.
+    file.reader.scan_contents(leaves)
+    chunks = [group.column(index) for group in groups for index in leaves]
     size = sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
     check_unpacked_size(max(size, file.metadata.num_rows), len(content))
-    strings = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
-    coded = pq.ParquetFile(pa.BufferReader(content), read_dictionary=sorted(strings))
+    strings = [index for index in leaves if file.schema.column(index).physical_type == "BYTE_ARRAY"]
+    coded = pq.ParquetFile(pa.BufferReader(content), read_dictionary=strings)
     size = 0
     for index in range(file.metadata.num_row_groups):
         for column in coded.read_row_group(index, columns, use_threads=False).columns:
@@ -80,7 +83,7 @@ def format_parquet(columns: Mapping[str, list[Any]], labels: Sequence[str]) -> b
         metadata={_METADATA_KEY: json.dumps({"info": {"features": features}})},
     )
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_pydict(columns, schema), sink)
+    pq.write_table(pa.Table.from_pydict(columns, schema), sink, write_page_checksum=True)
     return bytes(sink.getvalue())
 
 

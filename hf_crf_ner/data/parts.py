@@ -55,8 +55,8 @@ def load_parts(
 ) -> Parts:
     """Read a path, a list of paths, examples, a `Dataset` or a `DatasetDict`.
 
-    A string names a local path if one exists, else a built-in corpus, else a data set on the Hub,
-    of which `config` picks a configuration. `argument` names `data` in errors.
+    A string names a local path if one exists, else a built-in corpus, else a data set on the Hub;
+    `config` picks a configuration of either. `argument` names `data` in errors.
     """
     options = options or ReadOptions()
     if isinstance(data, str | os.PathLike):
@@ -80,7 +80,9 @@ def _named_parts(path: str | os.PathLike[str], options: ReadOptions, config: str
     from .corpora import CORPORA, load_corpus
 
     if name in CORPORA:
-        return _split_parts(name, f"{name}, a built-in corpus", load_corpus(name, config=config), options)
+        return _split_parts(
+            name, f"{name}, a built-in corpus", load_corpus(name, config=config), options
+        )
     if not _may_be_hub_id(name):
         raise file_error(
             name,

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from ..core.errors import NerError
 from ..core.example import Example
 from ..core.limits import check_word_count
-from ..core.schemes import UNKNOWN, decode, detect_scheme, ill_formed
+from ..core.schemes import OUTSIDE, UNKNOWN, decode, detect_scheme, ill_formed
 from .annotated import AnnotatedFile, quoted
 from .options import ReadOptions
 from .source import Source
@@ -90,7 +91,7 @@ def annotate(
     if lower_case := {tag for tag in distinct if tag[0].islower() and is_tag(tag)}:
         _raise_case(source, sentences, lower_case)
     try:
-        scheme = options.scheme or detect_scheme(sentence.tags for sentence in sentences)
+        scheme = options.scheme or detect_scheme(map(_without_runs, sentences))
     except NerError as error:
         raise source.error(error) from None
     is_guess = options.scheme is None and scheme in ("io", "iob1")
@@ -100,11 +101,16 @@ def annotate(
     return source.annotated(kind, examples, [sentence.line for sentence in sentences], scheme)
 
 
+def _without_runs(sentence: TaggedSentence) -> list[str]:
+    """Most tags are O after O, which says nothing about the scheme."""
+    return [b for a, b in pairwise((OUTSIDE, *sentence.tags)) if a != OUTSIDE or b != OUTSIDE]
+
+
 def _example(source: Source, sentence: TaggedSentence, scheme: str, is_guess: bool) -> Example:
     tags = sentence.tags
-    spans = decode(tags)
+    spans = decode(tags) if tags.count(OUTSIDE) < len(tags) else []
     guessed = spans if scheme == "io" and is_guess else []
-    for kind, noted in ("io_scheme", guessed), ("ill_formed", ill_formed(tags, scheme)):
+    for kind, noted in ("io_scheme", guessed), ("ill_formed", spans and ill_formed(tags, scheme)):
         for span in noted:
             source.note(kind, sentence.lines[span.start], " ".join(tags[span.start : span.end]))
     if len(sentence.scores) == len(spans):
@@ -150,7 +156,7 @@ def _check_tags(
         if row[2] in wrong
     )
     advice = "give it a tag such as O or B-PER, or ? if it is unknown."
-    if sentences[0].lines[:2].count(line) == 1 and line == sentences[0].line:
+    if line == 1 and source.encoding and not source.text.startswith(("{", "[")):
         advice += (
             " If this row names the columns, give the names as `word_column` and `tag_column`."
         )

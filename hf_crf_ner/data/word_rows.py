@@ -34,6 +34,8 @@ def read_word_rows(
     ids = _id_columns(source, filled, header, columns)
     if not (sentences := [s for s in _sentences(source, rows, columns, *ids) if s.words]):
         raise source.error(NO_WORDS)
+    if len(sentences) == 1 and ids[0] is None and "." in sentences[0].words[:-2]:
+        source.note("one_sentence", sentences[0].line, " ".join(sentences[0].words[:20]))
     return annotate(source, kind, sentences, options)
 
 
@@ -97,7 +99,7 @@ def _word_and_tag(source: Source, row: Row, columns: Columns) -> tuple[str, str]
             'a quotation mark opens a word that runs over several lines; write the word " as """".',
             row.line,
         )
-    if not tag:
+    if not tag or "\n" in tag or "\t" in tag:
         raise source.error(
             f"{quoted(word or ' '.join(row.cells).strip())} has no tag; "
             "give it a tag such as O or B-PER, or ? if it is unknown.",

@@ -34,15 +34,25 @@ def test_corpus_counts(shared, pattern, counts, documents, repairs):
     assert [repair.kind for file in files for repair in file.repairs] == repairs
 
 
-def test_column_files_equal_the_clean_one(shared):
+@pytest.mark.parametrize("folder", ["same", "same-entities"])
+def test_sample_files_equal_the_clean_one(shared, folder):
     clean = [(example.words, example.spans) for example in read(shared / "inputs/clean.conll")]
-    suffixes = (".txt", ".conll", ".iob2", ".tsv")
-    paths = [path for path in (shared / "inputs/same").iterdir() if path.suffix in suffixes]
+    paths = list((shared / "inputs" / folder).iterdir())
     assert paths
     for path in paths:
         assert [(e.words, e.spans) for e in read_file(path).examples] == clean, path.name
 
 
-def test_the_sample_with_a_missing_tag_is_refused(shared):
-    with pytest.raises(NerError, match=r"missing-tag\.conll, line 3: 'joined' has no tag"):
-        read(shared / "inputs/refused/missing-tag.conll")
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("missing-tag.conll", "line 3: 'joined' has no tag"),
+        ("numeric-tags.jsonl", "line 1: .*--labels"),
+        ("uneven.jsonl", "line 2: 2 words but 1 tag"),
+        ("overlap.jsonl", "line 1: .*--overlaps longest"),
+        ("past-the-end.jsonl", "line 1: .*ends beyond"),
+    ],
+)
+def test_broken_sample_files_are_refused(shared, name, message):
+    with pytest.raises(NerError, match=f"{name}, {message}"):
+        read(shared / "inputs/refused" / name)
