@@ -68,6 +68,7 @@ _WARNINGS = {
         "Add blank rows or a 'sentence_id' column.",
     ),
     "rejected": ("record", "skipped {count} rejected or skipped in the annotation tool", ""),
+    "rejected_span": ("span", "dropped {count} rejected in the annotation tool", ""),
     "unannotated": ("record", "skipped {count} that nobody has annotated", ""),
     "other_annotation": (
         "annotation",
@@ -100,6 +101,7 @@ class AnnotatedFile:
     encoding: str | None
     lines: list[int]
     repairs: list[Repair]
+    column_names: Sequence[str]
 
     @property
     def unit(self) -> str:

@@ -43,6 +43,7 @@ def find_columns(
     if width < 2:
         raise _no_tags_error(source, rows[0])
     names = header.cells[:width] if header and len(header.cells) >= width else []
+    source.column_names = names
     word = _chosen_index(source, "word_column", options.word_column, names, width)
     tag = _chosen_index(source, "tag_column", options.tag_column, names, width)
     regular = [row for row in rows if len(row.cells) == width]

@@ -118,8 +118,9 @@ class _Reader:
         cells = self.rows.get(number) or self.split(line)
         if line.startswith("#") and self._is_comment(line, cells, bool(sentence.words)):
             return
-        if self.split is _split_at_spaces and len(cells) != self.columns.width:
-            cells = self._mended_cells(number, line, cells)
+        if len(cells) != self.columns.width:
+            is_tabbed = self.split is _split_at_tabs
+            cells = self._realigned(cells) if is_tabbed else self._mended_cells(number, line, cells)
         sentence.add_row(self.source, number, *self._word_and_tag(number, line, cells))
 
     def _is_comment(self, line: str, cells: list[str], inside_sentence: bool) -> bool:
@@ -132,12 +133,21 @@ class _Reader:
         if _METADATA.match(line):
             return True
         if is_tabbed and len(cells) > 1:
-            return False
+            # Where rows start with a number, as in GermEval, a lone # cannot be a word.
+            return cells[0] == "#" and self.columns.word > 0 and not inside_sentence
         fields = line.split()
         if len(fields) > (2 if is_tabbed else self.columns.width):
             return True
         is_hashtag = any(map(str.isalnum, fields[0]))
         return not (inside_sentence or is_hashtag or is_tag(fields[-1]))
+
+    def _realigned(self, cells: list[str]) -> list[str]:
+        """People line up their tags with as many tabs as each word needs."""
+        word, tag, width = self.columns
+        is_pair = len(cells) > 1 and not any(cells[1:-1]) and is_tag(cells[-1].strip())
+        if is_pair and (word, tag) == (0, width - 1):
+            return [cells[0], *[""] * (width - 2), cells[-1]]
+        return cells
 
     def _mended_cells(self, number: int, line: str, cells: list[str]) -> list[str]:
         """With spaces between columns, only the number of cells shows which one is which."""

@@ -34,7 +34,10 @@ def text_of(fields: Fields, name: str) -> str:
         key = first_of(TEXTS, strings) or (next(iter(strings)) if len(strings) == 1 else "")
         value = strings.get(key)
     if not isinstance(value, str):
-        raise NerError("Spans need the text that they count in; give it as a string named 'text'.")
+        raise NerError(
+            "Spans count the characters of a text, and there is none; "
+            "give it as a string named 'text', or give a tag for each word."
+        )
     return value
 
 
@@ -43,7 +46,7 @@ def marks_of(
 ) -> list[Mark] | None:
     """The marks in the field `name`, or None for a record that is to be skipped."""
     line, fields = record
-    if str(fields.get("answer")).strip().lower() in ("reject", "ignore"):
+    if _is_rejected(fields):
         source.note("rejected", line, text)
         return None
     items = _as_list(fields.get(name, []))
@@ -53,7 +56,15 @@ def marks_of(
         if results is None:
             return None
         items = results
-    return [mark for item in items for mark in _marks(item, labels)]
+    for item in filter(_is_rejected, items):
+        source.note("rejected_span", line, str(item.get("text") or text[:200]))
+    return [mark for item in items if not _is_rejected(item) for mark in _marks(item, labels)]
+
+
+def _is_rejected(item: Any) -> bool:
+    """Prodigy answers for a record, and for each span once binary decisions are merged."""
+    answer = item.get("answer") if isinstance(item, dict) else None
+    return str(answer).strip().lower() in ("reject", "ignore")
 
 
 def _as_list(value: Any) -> list[Any]:

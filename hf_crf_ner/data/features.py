@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .fields import OFFSETS, SCORES
+from .fields import OFFSETS, SCORES, UNKNOWN_WORDS
 from .headings import DOCUMENTS, SPANS, TAGS, TEXTS, WORDS, plain, sentence_index
 from .options import ReadOptions
 
-_READ = {*DOCUMENTS, *SPANS, *TAGS, *TEXTS, *WORDS, OFFSETS, plain(SCORES), "unknownwords"}
-_READ |= {"answer", "id"}
+_READ = {*DOCUMENTS, *SPANS, *TAGS, *TEXTS, *WORDS, "answer", "id"}
+_READ |= {OFFSETS, plain(SCORES), plain(UNKNOWN_WORDS)}
 
 
 def class_names(features: object) -> dict[str, list[str]]:

@@ -19,6 +19,7 @@ DOCUMENTS = ("docid", "documentid", "docidx", "docno")
 
 _SENTENCE = re.compile(r"sent(ence)?(id|idx|index|no|nr|num|number)?")
 _OTHER_TAGS = re.compile(r".*(tag|label)s?")
+_PREDICTIONS = re.compile(r"pred|guess")
 
 
 @lru_cache(maxsize=1024)
@@ -42,6 +43,10 @@ def sentence_index(header: Sequence[str]) -> int | None:
     return next((i for i, cell in enumerate(header) if _SENTENCE.fullmatch(plain(cell))), None)
 
 
+def names_predictions(name: str) -> bool:
+    return _PREDICTIONS.search(plain(name)) is not None
+
+
 def is_header(cells: Sequence[str], options: ReadOptions) -> bool:
     """Whether `cells` name a column of words or text and one of tags or spans."""
     names = {plain(cell) for cell in cells if len(cell) < 100}
@@ -50,5 +55,7 @@ def is_header(cells: Sequence[str], options: ReadOptions) -> bool:
         return False
     if given:
         return given <= names
-    has_tags = first_of((*TAGS, *SPANS), names) or any(map(_OTHER_TAGS.fullmatch, names))
+    has_tags = first_of((*TAGS, *SPANS), names) or any(
+        _OTHER_TAGS.fullmatch(name) or names_predictions(name) for name in names
+    )
     return bool(has_tags and first_of((*WORDS, *TEXTS), names))

@@ -1,15 +1,14 @@
 """Reading gold and predicted tags, from two files or from the one that conlleval takes."""
 
-import re
 from dataclasses import replace
 
 from ..core.errors import NerError
 from .annotated import AnnotatedData, AnnotatedFile, file_error
 from .content import read_content
+from .headings import names_predictions
 from .options import ReadOptions
 from .reading import parse_content, read_paths
 
-_PREDICTED_FIRST = re.compile(r"\b(pred|guess).*\b(gold|true)", re.IGNORECASE)
 _PHRASES = {"NP", "VP", "PP"}
 _ADVICE = "One file must end each row with a gold and a predicted tag; else give two files."
 
@@ -33,8 +32,8 @@ def _read_combined(path: str, options: ReadOptions) -> tuple[AnnotatedData, Anno
         raise NerError(f"`tag_column` needs GOLD and PREDICTED. {_ADVICE}")
     content = read_content(path, options.encoding)
     last = parse_content(path, content, replace(options, tag_column=-1))
-    headers = (repair.text for repair in last.repairs if repair.kind == "header")
-    order = (-1, -2) if any(map(_PREDICTED_FIRST.search, headers)) else (-2, -1)
+    is_predicted_first = list(map(names_predictions, last.column_names[-2:])) == [True, False]
+    order = (-1, -2) if is_predicted_first else (-2, -1)
     try:
         gold = parse_content(path, content, replace(options, tag_column=order[0]))
     except NerError as error:

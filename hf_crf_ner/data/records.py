@@ -39,6 +39,7 @@ def read_records(
 ) -> AnnotatedFile:
     """`class_names` holds the names of the integers in each `ClassLabel` column."""
     names = list(dict.fromkeys(str(name) for record in records for name in record.fields))
+    source.column_names = names
     word = _chosen_field(source, "word_column", options.word_column, names)
     tag = _chosen_field(source, "tag_column", options.tag_column, names)
     records = [Record(line, with_plain_names(fields)) for line, fields in records]
@@ -56,6 +57,8 @@ def read_records(
     if _holds_spans(samples, word, tag):
         from .offsets import read_texts  # Its word splitter takes a while to compile.
 
+        if options.tag_column is None:
+            _check_one_span_field(source, records, tag)
         text = word if options.word_column else first_of(TEXTS, samples) or word
         return read_texts(source, f"{kind} with offsets", records, text, tag, options)
     if all(_is_single(record.fields.get(tag)) for record in records):
@@ -117,10 +120,26 @@ def _sample_items(value: Any) -> list[Any]:
 def _holds_spans(samples: Fields, word: str | None, name: str) -> bool:
     items = _sample_items(samples.get(name, []))
     if items:
-        return isinstance(items[0], list | tuple | dict)
+        return _are_spans(items)
     words = _sample_items(samples.get(word or "", []))
     is_text = word not in WORDS and not isinstance(samples.get(word or ""), list)
     return is_text or any(isinstance(item, dict) for item in words[:1])
+
+
+def _check_one_span_field(source: Source, records: Sequence[Record], chosen: str) -> None:
+    """A record may omit its spans, so those under another name would be lost in silence."""
+    for line, fields in records:
+        for name in () if chosen in fields else SPANS:
+            if _are_spans(_sample_items(fields.get(name, []))):
+                raise source.error(
+                    f"this record has its spans in {name!r}, and others in {chosen!r}; "
+                    "give the field one name throughout, or choose one with `tag_column`.",
+                    line,
+                )
+
+
+def _are_spans(items: Sequence[object]) -> bool:
+    return bool(items) and isinstance(items[0], list | tuple | dict)
 
 
 def _is_single(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -46,6 +47,7 @@ class Source:
     text: str = ""
     encoding: str | None = None
     repairs: list[Repair] = field(default_factory=list)
+    column_names: Sequence[str] = ()
 
     @cached_property
     def lines(self) -> list[str]:
@@ -74,7 +76,9 @@ class Source:
         except NerError as error:
             raise self.error(error) from None
         repairs = sorted(self.repairs, key=lambda repair: repair.line)
-        return AnnotatedFile(self.path, kind, examples, scheme, self.encoding, lines, repairs)
+        return AnnotatedFile(
+            self.path, kind, examples, scheme, self.encoding, lines, repairs, self.column_names
+        )
 
 
 def decode_source(path: str, content: bytes, encoding: str | None) -> Source:

@@ -42,26 +42,36 @@ def _suffix(path: str) -> str:
     return Path(path.lower().removesuffix(".gz")).suffix
 
 
-def render(examples: Sequence[Example], path: str, kind: str, scheme: str) -> bytes:
-    """The content of a file of `kind`, packed if `path` ends in .gz."""
+def render(
+    examples: Sequence[Example], path: str, kind: str, scheme: str, corpus: Sequence[Example] = ()
+) -> bytes:
+    """The content of a file of `kind`, packed if `path` ends in .gz.
+
+    The parts of one `corpus` share their tag ids: `datasets` names all by those of the first.
+    """
     check_choice("scheme", scheme, SCHEMES)
     try:
         if kind == "conll":
             content = format_conll(examples, scheme).encode()
+        elif kind == "parquet":
+            content = _render_parquet(examples, scheme, corpus or examples)
         else:
-            check_names(examples)
-            content = _render_records(examples, path, kind, scheme)
+            content = _render_json(examples, path, kind, scheme)
     except UnicodeEncodeError as error:
         raise NerError(f"Cannot write {path!r}: {unicode_problem(error)}") from None
     return gzip.compress(content, 6, mtime=0) if path.lower().endswith(".gz") else content
 
 
-def _render_records(examples: Sequence[Example], path: str, kind: str, scheme: str) -> bytes:
-    if kind == "parquet":
-        from .parquet import format_parquet  # pyarrow is slow to import.
+def _render_parquet(examples: Sequence[Example], scheme: str, corpus: Sequence[Example]) -> bytes:
+    from .parquet import format_parquet  # pyarrow is slow to import.
 
-        labels = all_tags(examples, scheme)
-        return format_parquet(tag_columns(examples, scheme, labels), labels)
+    check_names(corpus)
+    labels = all_tags(corpus, scheme)
+    return format_parquet(tag_columns(examples, scheme, labels), labels)
+
+
+def _render_json(examples: Sequence[Example], path: str, kind: str, scheme: str) -> bytes:
+    check_names(examples)
     records = tag_records(examples, scheme) if kind == "jsonl" else map(offset_record, examples)
     return format_json(records, as_array=_suffix(path) == ".json").encode()
 
@@ -70,7 +80,8 @@ def write_parts(
     folder: str, parts: Mapping[str, Sequence[Example]], kind: str, scheme: str
 ) -> None:
     """Write each of `parts` to its path in `folder`. If one cannot be rendered, none is written."""
-    contents = {path: render(examples, path, kind, scheme) for path, examples in parts.items()}
+    corpus = [example for part in parts.values() for example in part]
+    contents = {path: render(part, path, kind, scheme, corpus) for path, part in parts.items()}
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
         others = sorted(set(Path(folder).iterdir()).difference(map(Path, parts)))
@@ -85,7 +96,7 @@ def write_parts(
         )
     for path, content in contents.items():
         write_bytes(path, content)
-    warn_of_losses([example for part in parts.values() for example in part], folder, kind)
+    warn_of_losses(corpus, folder, kind)
 
 
 def warn_of_losses(examples: Sequence[Example], name: str, kind: str) -> None:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 import hf_crf_ner as ner
@@ -58,6 +59,14 @@ def test_split_writes_the_python_result(run):
     assert "already an input" in run("split new/parts/train.conll -o new/parts", 2).err
 
 
+def test_the_parquet_parts_of_a_split_share_their_tag_ids(run):
+    ner.write([*CORPUS, Example(["Oslo"], [Span(0, 1, "LOC")])], "corpus")
+    run("split corpus -o parts --format parquet")
+    train, test = (pq.read_schema(f"parts/{name}.parquet").metadata for name in ("train", "test"))
+    assert train == test
+    assert b"B-LOC" in test[b"huggingface"]
+
+
 @pytest.mark.parametrize(
     ("header", "precision", "recall"),
     [("", 1, 0.5), ("word pos gold pred\n", 1, 0.5), ("word pos pred gold\n", 0.5, 1)],
@@ -68,6 +77,22 @@ def test_score_reads_the_one_file_of_conlleval(run, header, precision, recall):
     scores = json.loads(out)
     assert (scores["strict_precision"], scores["strict_recall"]) == (precision, recall)
     assert ("(predicted tags): repaired 1 ill-formed span" in err) == (precision == 1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "token\ttrue\tpredicted\nAda\tB-PER\tB-PER\nOslo\tB-LOC\tO\n",
+        "word y_pred y_true\nAda B-PER B-PER\nOslo O B-LOC\n",
+        "word,pred,gold\nAda,B-PER,B-PER\nOslo,O,B-LOC\n",
+        "sent_id\tword\tprediction\tlabel\n1\tAda\tB-PER\tB-PER\n2\tOslo\tO\tB-LOC\n",
+        '{"tokens": ["Ada", "Oslo"], "pred": ["B-PER", "O"], "gold": ["B-PER", "B-LOC"]}',
+    ],
+)
+def test_score_finds_the_predictions_by_name_in_any_format(run, content):
+    Path("pairs").write_text(content)
+    scores = json.loads(run("score pairs --json").out)
+    assert (scores["strict_precision"], scores["strict_recall"]) == (1, 0.5)
 
 
 @pytest.mark.parametrize("content", ["Oslo B-LOC\n", "Oslo NNP B-NP B-LOC\n", "Oslo NNP B-LOC\n"])

@@ -172,3 +172,21 @@ def test_a_broken_record_names_its_line(saved, record, message):
 def test_what_cannot_be_read_is_refused(saved, content, message):
     with pytest.raises(NerError, match=message):
         read(saved(content))
+
+
+def test_a_rejected_span_is_no_entity(saved):
+    spans = [
+        {"start": 0, "end": 7, "label": "ORG", "answer": "reject"},
+        {"start": 4, "end": 13, "label": "PER", "answer": "accept"},
+    ]
+    file = read_file(saved(lines({"text": TEXT, "spans": spans, "answer": "accept"})))
+    assert entities_of(file.examples[0]) == ["Zoë Quill"]
+    assert repairs_of(file) == [("rejected_span", 1)]
+
+
+def test_spans_under_a_second_name_are_not_lost_in_silence(saved):
+    spans = [[4, 13, "PER"]]
+    path = saved(lines({"text": TEXT, "spans": spans}, {"text": TEXT, "label": spans}))
+    with pytest.raises(NerError, match="line 2: this record has its spans in 'label', and others"):
+        read(path)
+    assert [len(example.spans) for example in read(path, tag_column="label")] == [0, 1]
