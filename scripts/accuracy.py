@@ -118,7 +118,7 @@ def main() -> None:
     parser.add_argument("runs", nargs="*", metavar="RUN", help=", ".join(RUNS))
     parser.add_argument("--models", type=Path, default=Path("build/models"))
     parser.add_argument("--timed", action="store_true")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     for folder in (RESULTS, arguments.models):
         folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.runs or RUNS:

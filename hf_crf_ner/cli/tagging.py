@@ -11,7 +11,7 @@ from itertools import islice
 
 from ..core.errors import printable
 from ..core.spans import Entity
-from ..data.raw_text import check_readable, read_names, stream_lines
+from ..data.raw_text import check_readable, read_names, read_whole, stream_lines
 from .shared_options import add_model, load_model
 
 _COLOURS = (31, 32, 33, 34, 35, 36)
@@ -61,10 +61,11 @@ def run(arguments: Namespace) -> None:
 
 def _batches(arguments: Namespace, processes: int) -> Iterator[list[str]]:
     """Texts as they arrive."""
-    streams = (stream_lines(path, arguments.encoding) for path in arguments.files or ["-"])
+    paths, encoding = arguments.files or ["-"], arguments.encoding
     if not arguments.whole_file:
-        return ([line.rstrip("\r\n") for line in lines] for s in streams for lines in s)
-    texts = ("".join(line for lines in stream for line in lines) for stream in streams)
+        chunks = (lines for path in paths for lines in stream_lines(path, encoding))
+        return ([line.rstrip("\r\n") for line in lines] for lines in chunks)
+    texts = (read_whole(path, encoding) for path in paths)
     return iter(lambda: list(islice(texts, processes)), [])
 
 

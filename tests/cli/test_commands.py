@@ -1,5 +1,7 @@
 import io
 import json
+import math
+import os
 import subprocess
 import sys
 
@@ -24,7 +26,14 @@ def workspace(tmp_path_factory):
     ner.write(synthetic_examples(60), folder / "train")
     ner.write(synthetic_examples(20, seed=1), folder / "dev")
     ner.write(synthetic_examples(20, seed=2) + NEW_NAMES, folder / "test")
-    ner.train(folder / "train", folder / "dev", encoder=None).save(folder / "model")
+    ner.write([Example(["the", "ships", "waved"])], folder / "plain")
+    (folder / "empty").touch()
+    tagger = ner.train(folder / "train", folder / "dev", encoder=None)
+    for name in ("model", "cut"):
+        tagger.save(folder / name)
+    (folder / "cut" / "model.safetensors").write_bytes(b"half a download")
+    tagger.model.tag_bias.data[0] = math.nan
+    tagger.save(folder / "diverged")
     return folder
 
 
@@ -155,9 +164,14 @@ def test_malformed_predictions_score_by_the_conll_rule(run, tmp_path):
         ("", "required: COMMAND"),
         ("train train", "required: -o"),
         ("train absent -o new", "absent: there is no such file"),
+        ("train empty -o new", "empty: it is empty"),
+        ("train model/model.safetensors -o new", "binary"),
+        ("train plain -o new --quiet", "no entities"),
+        ("tag cut", "'cut' is damaged"),
+        ("evaluate diverged test", "NaN"),
         ("train train -o dev", "'dev' exists and is not an hf_crf_ner model"),
         ("train train -o dev/inside", "Cannot save to 'dev/inside'"),
-        ("train train -o new --encoder none --l2 -1", "l2=-1.0"),
+        ("train train -o new --encoder none --l2 -1 --quiet", "l2=-1.0"),
         ("tag model absent", "absent: cannot be read"),
         ("tag model model/model.safetensors", "not utf-8 text"),
         ("tag model --decoder threshold", "needs a value"),
@@ -174,6 +188,15 @@ def test_a_mistake_gets_one_line_and_exit_code_2(run, line, message):
     assert out == ""
     assert err.count("\n") == 1
     assert message in err
+
+
+def test_an_encoder_that_cannot_be_fetched_gets_one_line(workspace):
+    command = [*COMMAND, "train", "train", "-o", "new", "--encoder", "absent/encoder", "--quiet"]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    done = subprocess.run(command, cwd=workspace, env=offline, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "Cannot load the encoder 'absent/encoder'" in done.stderr
+    assert not (workspace / "new").exists()
 
 
 @pytest.mark.parametrize("line", ["--help", "train --help", "score test test --train train"])

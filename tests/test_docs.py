@@ -1,0 +1,78 @@
+"""The examples of the README and the manual run, and their links lead somewhere."""
+
+import io
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import hf_crf_ner as ner
+from hf_crf_ner.cli.main import main
+from tests.builders import synthetic_examples
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# tests/data/test_finance.py runs what this page shows, at a smaller size.
+RUNNABLE = [page for page in PAGES if page.name != "finance-corpus.md"]
+COMMAND = re.compile(r'^(?:echo "(.*)" \| )?hf-crf-ner (.*)$', re.MULTILINE)
+
+
+def blocks(page, language):
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [code for name, code in fenced if name == language]
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory, encoder_of):
+    """The files that the examples name. A local folder stands in for the default encoder."""
+    folder = tmp_path_factory.mktemp("docs")
+    shutil.copytree(encoder_of("roberta"), folder / "distilbert" / "distilroberta-base")
+    (folder / "corpus").mkdir()
+    names = ("train", "dev", "test", "corpus/all")
+    for seed, name in enumerate(names):
+        ner.write(synthetic_examples(40, seed), folder / f"{name}.conll")
+    shutil.copy(folder / "test.conll", folder / "predicted.conll")
+    ner.write(synthetic_examples(40), folder / "export.json", format="jsonl")
+    (folder / "notes.txt").write_text("Ask Tolvane, then go.")
+    ner.train(folder / "train.conll", encoder=None, progress=False).save(folder / "my-ner")
+    return folder
+
+
+@pytest.fixture
+def workspace(template, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(template, tmp_path / "work"))
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+@pytest.mark.usefixtures("workspace")
+@pytest.mark.filterwarnings("ignore::hf_crf_ner.DataWarning")
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_the_examples_run(page, monkeypatch):
+    for text, line in COMMAND.findall("".join(blocks(page, ""))):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        assert main(shlex.split(line, comments=True)) == 0, line
+    names = {}
+    for code in blocks(page, "python"):
+        exec(compile(code, page.name, "exec"), names)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

@@ -1,0 +1,39 @@
+"""Released names never break, so a change to the public surface must be deliberate."""
+
+import inspect
+
+import pytest
+
+import hf_crf_ner as ner
+
+NAMES = """
+    CRF Chain CrfNerConfig CrfNerModel CrfNerProcessor CrfNerTrainer DataWarning Entity Example
+    NameDropout NerError Scores Span Tagger decode_f1 from_dataset inspect load load_corpus
+    load_metric make_compute_metrics read score split to_dataset train write
+"""
+METHODS = {
+    "Chain": "log_partition log_prob marginals restrict span_marginals viterbi",
+    "CrfNerProcessor": "collate encode from_pretrained model_input_names save_pretrained",
+    "Tagger": "candidates predict push_to_hub save tag tag_many",
+}
+
+
+def test_the_exported_names():
+    assert dir(ner) == sorted(NAMES.split())
+    for name in ner.__all__:
+        assert getattr(ner, name).__name__ == name
+        assert getattr(ner, name).__doc__
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_the_public_methods(name):
+    public = [member for member in dir(getattr(ner, name)) if not member.startswith("_")]
+    assert public == METHODS[name].split()
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES.split() if name.islower()])
+def test_options_are_keyword_only(name):
+    parameters = inspect.signature(getattr(ner, name)).parameters.values()
+    positional = {p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD}
+    optional = {p.name for p in parameters if p.default is not p.empty}
+    assert positional & optional <= {"dev", "train"}
