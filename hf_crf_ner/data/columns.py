@@ -13,6 +13,8 @@ from .options import ReadOptions
 from .source import Source
 from .tagged import INTEGER, is_tag, is_type_name
 
+MAX_COLUMNS = 1_000  # A wider row is raw text, and weighing each word as a column is costly.
+
 _CHUNK_TAG = re.compile(r"[BI]-(NP|VP|PP|NC|VC)")  # CoNLL 2003 has phrases before its entities.
 _FORMAT_ADVICE = (
     "put a word and its tag on each line, with a tab between them, "
@@ -42,6 +44,10 @@ def find_columns(
     width = usual_width(rows)
     if width < 2:
         raise _no_tags_error(source, rows[0])
+    if width > MAX_COLUMNS:
+        line = next(row.line for row in rows if len(row.cells) == width)
+        problem = f"this row is over the limit of {MAX_COLUMNS:,} columns; {_FORMAT_ADVICE}"
+        raise source.error(problem, line)
     names = header.cells[:width] if header and len(header.cells) >= width else []
     source.column_names = names
     word = _chosen_index(source, "word_column", options.word_column, names, width)

@@ -7,18 +7,19 @@ from itertools import groupby
 from ..core.errors import NerError
 from ..core.limits import MAX_TEXT_WORDS, check_word_count
 from .annotated import AnnotatedFile, quoted
-from .columns import Columns, Row, find_columns
+from .columns import MAX_COLUMNS, Columns, Row, find_columns
 from .layout import Layout
 from .options import ReadOptions
 from .source import Source
 from .tagged import TaggedSentence, annotate, is_tag
 
-DOCUMENT_MARKER = re.compile(r"[ \t]*(?:\d+[ \t]+)?-DOCSTART-(?![^ \t])", re.IGNORECASE)
+# Joining files from Windows leaves a byte-order mark before the first line of each.
+DOCUMENT_MARKER = re.compile(r"\ufeff?[ \t]*(?:\d+[ \t]+)?-DOCSTART-(?![^ \t])", re.IGNORECASE)
 NO_WORDS = "there are no words in it; put a word and its tag on each line."
 
 _NEW_DOCUMENT = re.compile(r"# *newdoc(?: +id *=(.*)|\s*)")
 _METADATA = re.compile(r"#+ *+[\w.-]++(?: [\w.-]++)? ++=|# [\w.-]++=")
-_FIELD = re.compile(r"[^ \t]+")
+_SPACES = re.compile(r"[ \t]+")
 
 Splitter = Callable[[str], list[str]]
 
@@ -76,11 +77,11 @@ def _may_be_row(line: str) -> bool:
 
 
 def _split_at_tabs(line: str) -> list[str]:
-    return line.rstrip().split("\t")
+    return line.rstrip().split("\t", MAX_COLUMNS)
 
 
 def _split_at_spaces(line: str) -> list[str]:
-    return _FIELD.findall(line.rstrip())
+    return _SPACES.split(line.rstrip().lstrip(" \t"), MAX_COLUMNS)
 
 
 class _Reader:

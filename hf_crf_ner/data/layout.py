@@ -143,7 +143,8 @@ def _is_quoted(lines: Sequence[str], has_header: bool) -> bool:
     insides = [match[1] for match in map(_QUOTED_CELL.fullmatch, cells) if match]
     if not insides or len(insides) < len(cells):
         return False
-    quotes_all = 2 * sum(map(is_tag, insides)) > sum(1 for line in lines if line.strip('\t "'))
+    tags = sum(is_tag(inside.strip()) for inside in insides)
+    quotes_all = 2 * tags > sum(1 for line in lines if line.strip('\t "'))
     return quotes_all or (any(insides) and all(map(_NEEDS_QUOTES.search, insides)))
 
 

@@ -14,7 +14,7 @@ from ..core.errors import NerError
 from ..core.limits import check_text_length
 from .annotated import file_error, quoted
 from .content import read_content
-from .source import BYTE_ORDER_MARK, check_encoding, decode_source
+from .source import BYTE_ORDER_MARK, check_encoding, decode_source, encoding_error
 
 _CHUNK_BYTES = 2**17
 _LINE = re.compile(r".*\n")
@@ -80,7 +80,6 @@ def _check_length(path: str, characters: int, line: int | None) -> None:
 def _stream_text(path: str, encoding: str) -> Iterator[str]:
     check_encoding(encoding)
     name, decoder = _name(path), codecs.getincrementaldecoder(encoding)()
-    problem = f"this is not {encoding} text; set `encoding`, or save the file as UTF-8."
     line, mark, chunk = 1, BYTE_ORDER_MARK, b"first"
     with _open(path) as stream:
         while chunk:
@@ -89,9 +88,9 @@ def _stream_text(path: str, encoding: str) -> Iterator[str]:
                 text = decoder.decode(chunk, final=not chunk).removeprefix(mark)
             except UnicodeError as error:
                 before = chunk[: getattr(error, "start", 0)].count(b"\n")
-                raise file_error(name, problem, line + before) from None
+                raise encoding_error(name, encoding, line + before) from None
             if "\0" in text:
-                raise file_error(name, problem, line + text.count("\n", 0, text.index("\0")))
+                raise encoding_error(name, encoding, line + text.count("\n", 0, text.index("\0")))
             line, mark = line + text.count("\n"), ""
             yield text
 

@@ -88,7 +88,7 @@ def decode_source(path: str, content: bytes, encoding: str | None) -> Source:
     chosen = known or ("utf-8" if _is_utf8(content) else "cp1252")
     text = _decode(path, content, chosen).removeprefix(BYTE_ORDER_MARK)
     if "\0" in text:
-        raise _binary_error(path, content)
+        raise _binary_error(path, content, text.count("\n", 0, text.index("\0")) + 1)
     source = Source(
         path, text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"), chosen
     )
@@ -102,7 +102,7 @@ def decode_source(path: str, content: bytes, encoding: str | None) -> Source:
 def check_not_binary(path: str, content: bytes, encoding: str | None) -> None:
     """Refuse a file whose `content`, or the start of it, cannot be text."""
     if b"\0" in content and not (encoding or _marked_encoding(content)):
-        raise _binary_error(path, content)
+        raise _binary_error(path, content, content.count(b"\n", 0, content.index(0)) + 1)
 
 
 def check_encoding(encoding: str) -> None:
@@ -133,14 +133,20 @@ def _decode(path: str, content: bytes, encoding: str) -> str:
         return content.decode(encoding)
     except UnicodeError as error:
         before = content[: getattr(error, "start", 0)].decode("latin-1").replace("\0", "")
-        problem = f"this is not {encoding} text; set `encoding`, or save the file as UTF-8."
-        raise file_error(path, problem, len(_LINE_END.findall(before)) + 1) from None
+        raise encoding_error(path, encoding, len(_LINE_END.findall(before)) + 1) from None
 
 
-def _binary_error(path: str, content: bytes) -> NerError:
+def encoding_error(path: str, encoding: str, line: int) -> NerError:
+    problem = f"this is not {encoding} text; set `encoding`, or save the file as UTF-8."
+    return file_error(path, problem, line)
+
+
+def _binary_error(path: str, content: bytes, line_of_nul: int) -> NerError:
     for magic, problem in _BINARY_FORMATS.items():
         if content.startswith(magic):
             return file_error(path, f"this is {problem}.")
     return file_error(
-        path, "this is binary, not text; if it is UTF-16, set `encoding` to 'utf-16-le'."
+        path,
+        f"this is binary, not text (line {line_of_nul} has a NUL); remove that, "
+        "or if the file is UTF-16, set `encoding` to 'utf-16-le'.",
     )

@@ -14,6 +14,7 @@ from .options import ReadOptions
 from .source import Source
 
 INTEGER = re.compile(r"-?[0-9]{1,18}")
+TAG_ADVICE = "give it a tag such as O or B-PER, or ? if it is unknown."
 
 _TAG = re.compile(r"[Oo?]|[BIESLUbieslu]-\S.*", re.DOTALL)
 _TYPE_NAME = re.compile(r"[^\W\d_][\w./:-]*")
@@ -155,7 +156,7 @@ def _check_tags(
         for row in zip(sentence.lines, sentence.words, sentence.tags, strict=True)
         if row[2] in wrong
     )
-    advice = "give it a tag such as O or B-PER, or ? if it is unknown."
+    advice = TAG_ADVICE
     if line == 1 and source.encoding and not source.text.startswith(("{", "[")):
         advice += (
             " If this row names the columns, give the names as `word_column` and `tag_column`."

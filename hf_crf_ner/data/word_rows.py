@@ -8,7 +8,7 @@ from .conll import DOCUMENT_MARKER, NO_WORDS
 from .headings import DOCUMENTS, index_of, plain, sentence_index
 from .options import ReadOptions
 from .source import Source
-from .tagged import TaggedSentence, annotate, is_tag
+from .tagged import TAG_ADVICE, TaggedSentence, annotate, is_tag
 
 _DOCUMENT_COLUMNS = (*DOCUMENTS, "doc", "document", "file", "filename")
 
@@ -101,8 +101,7 @@ def _word_and_tag(source: Source, row: Row, columns: Columns) -> tuple[str, str]
         )
     if not tag or "\n" in tag or "\t" in tag:
         raise source.error(
-            f"{quoted(word or ' '.join(row.cells).strip())} has no tag; "
-            "give it a tag such as O or B-PER, or ? if it is unknown.",
+            f"{quoted(word or ' '.join(row.cells).strip())} has no tag; {TAG_ADVICE}",
             row.line,
         )
     return word, tag

@@ -187,6 +187,6 @@ def test_a_rejected_span_is_no_entity(saved):
 def test_spans_under_a_second_name_are_not_lost_in_silence(saved):
     spans = [[4, 13, "PER"]]
     path = saved(lines({"text": TEXT, "spans": spans}, {"text": TEXT, "label": spans}))
-    with pytest.raises(NerError, match="line 2: this record has its spans in 'label', and others"):
+    with pytest.raises(NerError, match="line 1: this record has its spans in 'spans', and others"):
         read(path)
     assert [len(example.spans) for example in read(path, tag_column="label")] == [0, 1]

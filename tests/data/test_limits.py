@@ -52,6 +52,8 @@ def content(make):
         (content(lambda: f"{LONG_WORD}\tO\n".encode()), "line 1: a word of 100,001 characters"),
         (content(lambda: b"".join(b"a B-%d\n" % n for n in range(1001))), "1,001 entity types"),
         (content(lambda: b"a O\n" * 2_000_001), "line 1: a text is over the limit"),
+        (content(lambda: b"raw text " * 10**7), "line 1: this row is over the limit of 1,000 col"),
+        (content(lambda: b"raw\ttext\t" * 10**6), "1,000 columns"),
         (lambda path: path.symlink_to("/dev/zero"), "binary"),
     ],
 )

@@ -92,7 +92,14 @@ def test_a_blank_word_is_kept_and_counted(saved, separator, blank):
 
 
 @pytest.mark.parametrize(
-    "marker", ["-DOCSTART- -DOCSTART- O\n", "-DOCSTART- -X- O\n\n", "-DOCSTART-\n", "# newdoc\n"]
+    "marker",
+    [
+        "-DOCSTART- -DOCSTART- O\n",
+        "-DOCSTART- -X- O\n\n",
+        "-DOCSTART-\n",
+        "\ufeff-DOCSTART- -X- O\n",
+        "# newdoc\n",
+    ],
 )
 def test_markers_number_the_documents(saved, marker):
     examples = read(saved(f"x N O\n{marker}a N O\n\nb N O\n{marker}c N O\n"))
@@ -238,3 +245,16 @@ def test_any_bytes_give_examples_or_one_line_of_error(tmp_path_factory, content,
         return
     assert message.startswith(str(path))
     assert message.isprintable()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_stray_nul_is_placed(saved, encoding):
+    with pytest.raises(NerError, match="line 3 has a NUL"):
+        read(saved(PLAIN.replace("left", "le\0ft").encode(encoding)))
+
+
+def test_quoted_tags_may_end_in_a_space(saved):
+    with pytest.warns(DataWarning, match="quotation marks from 2 rows"):
+        assert read(saved('"Oslo"\t"B-LOC "\n"won"\t"O "\n')) == [
+            Example(["Oslo", "won"], [Span(0, 1, "LOC")])
+        ]
