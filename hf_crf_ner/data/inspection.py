@@ -155,7 +155,8 @@ def _repeated_sentences(parts: Sequence[AnnotatedData]) -> dict[str, list[dict[s
         for file in part.files:
             for example, line in zip(file.examples, file.lines, strict=True):
                 places[example.words].append((number, example, file.path, line))
-    shared, conflicting = [], []
+    shared: list[dict[str, Any]] = []
+    conflicting: list[dict[str, Any]] = []
     for words, found in places.items():
         # One place for each part, and one for each way of labelling.
         by_part = {number: (path, line) for number, _, path, line in reversed(found)}

@@ -147,6 +147,6 @@ def _binary_error(path: str, content: bytes, line_of_nul: int) -> NerError:
             return file_error(path, f"this is {problem}.")
     return file_error(
         path,
-        f"this is binary, not text (line {line_of_nul} has a NUL); remove that, "
-        "or if the file is UTF-16, set `encoding` to 'utf-16-le'.",
+        f"this is binary, not text (line {line_of_nul} has a NUL); name a text file with none, "
+        "or if it is UTF-16, set `encoding` to 'utf-16-le'.",
     )
