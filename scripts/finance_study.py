@@ -1,0 +1,85 @@
+"""Rerun the case study of the chapter "Named Entity Recognition" on the synthetic finance corpus.
+
+    python scripts/finance_study.py
+
+It writes docs/results/finance.json, two plots and docs/finance-study.md. Finished parts are kept in
+build/finance-study, so it resumes; delete that folder to measure afresh.
+"""
+
+import argparse
+import json
+import platform
+from dataclasses import asdict
+from pathlib import Path
+
+import datasets
+import torch
+import transformers
+from finance_study_parts import experiments
+from finance_study_parts.page import write_page
+from finance_study_parts.plots import write_plots
+from finance_study_parts.recipes import CASED_TAGGERS, LOWERCASED_TAGGERS
+from finance_study_parts.study import Result, Scale, Study
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+def study_lowercased(study: Study) -> Result:
+    """The chapter's text is lowercased, so nearly all of its experiments are here."""
+    pretraining = study.kept("pretraining", Study.pretrain)
+    taggers = experiments.fixed_taggers(study, LOWERCASED_TAGGERS)
+    sweep = experiments.dropout_sweep(study)
+    finetuned = experiments.finetuned_heads(study)
+    measured = [*taggers.values()]
+    measured += [run for by_rate in sweep.values() for run in by_rate.values()]
+    measured += [run for runs in finetuned.values() for run in runs]
+    return {
+        "pretraining": pretraining,
+        "taggers": taggers,
+        "sweep": sweep,
+        "finetuned": finetuned,
+        "best": experiments.best_on_validation(study, measured),
+    }
+
+
+def study_cased(study: Study) -> Result:
+    pretraining = study.kept("pretraining", Study.pretrain)
+    taggers = experiments.fixed_taggers(study, CASED_TAGGERS)
+    best = experiments.best_on_validation(study, list(taggers.values()))
+    return {"pretraining": pretraining, "taggers": taggers, "best": best}
+
+
+def processor_name() -> str:
+    details = Path("/proc/cpuinfo")
+    lines = details.read_text().splitlines() if details.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())
+
+
+def run_study(work: Path, scale: Scale) -> Result:
+    lowercased, cased = Study("lowercased", work, scale), Study("cased", work, scale)
+    results = {"lowercased": study_lowercased(lowercased), "cased": study_cased(cased)}
+    seconds = lowercased.processor_seconds + cased.processor_seconds
+    return {"processor": processor_name(), "seconds": seconds, "scale": asdict(scale), **results}
+
+
+def publish(results: Result, docs: Path) -> None:
+    (docs / "results").mkdir(parents=True, exist_ok=True)
+    (docs / "results" / "finance.json").write_text(json.dumps(results, indent=1) + "\n")
+    write_plots(results["lowercased"], docs)
+    write_page(results, docs / "finance-study.md")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--work", type=Path, default=CHECKOUT / "build" / "finance-study")
+    parser.add_argument("--docs", type=Path, default=CHECKOUT / "docs")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)  # The figures then do not depend on the number of cores.
+    datasets.disable_progress_bars()
+    transformers.logging.disable_progress_bar()
+    publish(run_study(arguments.work, Scale()), arguments.docs)
+
+
+if __name__ == "__main__":
+    main()
