@@ -26,7 +26,7 @@ CHECKOUT = Path(__file__).parents[1]
 
 def study_lowercased(study: Study) -> Result:
     """The chapter's text is lowercased, so nearly all of its experiments are here."""
-    pretraining = study.kept("pretraining", Study.pretrain)
+    pretraining = experiments.pretraining(study)
     taggers = experiments.fixed_taggers(study, LOWERCASED_TAGGERS)
     sweep = experiments.dropout_sweep(study)
     finetuned = experiments.finetuned_heads(study)
@@ -38,15 +38,22 @@ def study_lowercased(study: Study) -> Result:
         "taggers": taggers,
         "sweep": sweep,
         "finetuned": finetuned,
-        "best": experiments.best_on_validation(study, measured),
+        "best": experiments.best_on_validation(study, experiments.FIRST_SEARCH, measured),
     }
 
 
 def study_cased(study: Study) -> Result:
-    pretraining = study.kept("pretraining", Study.pretrain)
+    pretraining = experiments.pretraining(study)
     taggers = experiments.fixed_taggers(study, CASED_TAGGERS)
-    best = experiments.best_on_validation(study, list(taggers.values()))
+    best = experiments.best_on_validation(study, experiments.FIRST_SEARCH, list(taggers.values()))
     return {"pretraining": pretraining, "taggers": taggers, "best": best}
+
+
+def study_blind(study: Study) -> Result:
+    """With a blind encoder, the names of `validation` and `test_unseen` are equally new."""
+    pretraining = experiments.pretraining(study)
+    best = experiments.best_on_validation(study, experiments.BLIND_SEARCH)
+    return {"pretraining": pretraining, "best": best}
 
 
 def processor_name() -> str:
@@ -59,7 +66,10 @@ def processor_name() -> str:
 def run_study(work: Path, scale: Scale) -> Result:
     lowercased, cased = Study("lowercased", work, scale), Study("cased", work, scale)
     results = {"lowercased": study_lowercased(lowercased), "cased": study_cased(cased)}
-    seconds = lowercased.processor_seconds + cased.processor_seconds
+    blind = [Study(config, work, scale, blind=True) for config in results]
+    for study in blind:
+        results[study.config]["blind"] = study_blind(study)
+    seconds = sum(study.processor_seconds for study in (lowercased, cased, *blind))
     return {"processor": processor_name(), "seconds": seconds, "scale": asdict(scale), **results}
 
 

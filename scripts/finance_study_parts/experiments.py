@@ -1,7 +1,7 @@
 """The experiments. Each returns plain JSON, and keeps its finished parts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from .decoding import f1_decoding, invalid_share
@@ -13,23 +13,51 @@ MODES = ("substitution", "deletion")
 HEADS = ("crf", "softmax")
 DECODED_FOR_F1 = ("substitution", "headline")
 
-# The search starts here and tries each change in turn, keeping those that raise validation F1.
-SEARCH_START = replace(HEADLINE, l2=1.0)
-SEARCH_CHANGES: Sequence[Mapping[str, Any]] = (
-    {"features": "wide"},
-    {"features": "wide+shape"},
-    {"features": "all"},
-    {"encoder": False},
-    {"layers": "all"},
-    {"unseen_as_unknown": False},
-    {"scheme": "bioes"},
-    {"l2": 0.3},
-    {"l2": 3.0},
-    {"word_l2": 0.3},
-    {"draws": 4},
-    {"rate": 0.25},
-    {"rate": 0.75},
+
+@dataclass(frozen=True)
+class Search:
+    """Tries each of the `changes` in turn, and keeps those that raise validation F1."""
+
+    start: Recipe
+    changes: Sequence[Mapping[str, Any]]
+
+
+FIRST_SEARCH = Search(
+    replace(HEADLINE, l2=1.0),
+    [
+        {"features": "wide"},
+        {"features": "wide+shape"},
+        {"features": "all"},
+        {"encoder": False},
+        {"layers": "all"},
+        {"unseen_as_unknown": False},
+        {"scheme": "bioes"},
+        {"l2": 0.3},
+        {"l2": 3.0},
+        {"word_l2": 0.3},
+        {"draws": 4},
+        {"rate": 0.25},
+        {"rate": 0.75},
+    ],
 )
+# It starts from what the first search favours on `lowercased`, and leaves the slow change late.
+BLIND_SEARCH = Search(
+    replace(HEADLINE, features="wide", l2=0.3, word_l2=0.3, unseen_as_unknown=False),
+    [
+        {"features": "wide+shape"},
+        {"layers": "all"},
+        {"unseen_as_unknown": True},
+        {"scheme": "bioes"},
+        {"l2": 0.1},
+        {"word_l2": 0.1},
+        {"draws": 4},
+        {"rate": 0.75},
+    ],
+)
+
+
+def pretraining(study: Study) -> Result:
+    return study.kept("pretraining", Study.pretrain) | study.kept("exposure", Study.exposure)
 
 
 def fixed_taggers(study: Study, recipes: Mapping[str, Recipe]) -> Result:
@@ -73,17 +101,17 @@ def finetuned_heads(study: Study) -> Result:
     }
 
 
-def best_on_validation(study: Study, measured: Sequence[Result]) -> Result:
-    """The best of the search and of the `measured` taggers. Only it then meets the tests."""
-    trials = _search(study)
+def best_on_validation(study: Study, search: Search, measured: Sequence[Result] = ()) -> Result:
+    """The best of the search and of the `measured` taggers. Trials never meet the tests."""
+    trials = _trials(study, search)
     best = max([*trials, *measured], key=_validation_f1)
     winner = study.kept("best", _measure, Recipe(**best["recipe"]))
     return {**winner, "candidates": len(trials) + len(measured), "trials": trials}
 
 
-def _search(study: Study) -> list[Result]:
-    trials = [study.kept("trial-0", _validate, SEARCH_START)]
-    for number, change in enumerate(SEARCH_CHANGES, 1):
+def _trials(study: Study, search: Search) -> list[Result]:
+    trials = [study.kept("trial-0", _validate, search.start)]
+    for number, change in enumerate(search.changes, 1):
         leader = Recipe(**max(trials, key=_validation_f1)["recipe"])
         trials.append(study.kept(f"trial-{number}", _validate, replace(leader, **change)))
     return trials

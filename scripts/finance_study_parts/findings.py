@@ -1,6 +1,6 @@
 """The chapter's findings, each tested against our results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -35,18 +35,25 @@ def best_threshold(result: Result) -> float:
 
 
 def _rises(claim: str, *steps: tuple[float, float]) -> Finding:
-    return Finding(claim, all(new - old > NOISE for old, new in steps), _described(steps))
+    return _moves(claim, min(new - old for old, new in steps), _described(steps))
 
 
 def _falls(claim: str, *steps: tuple[float, float]) -> Finding:
-    return Finding(claim, all(old - new > NOISE for old, new in steps), _described(steps))
+    return _moves(claim, min(old - new for old, new in steps), _described(steps))
+
+
+def _moves(claim: str, least_change: float, evidence: str) -> Finding:
+    """`least_change` is positive in the direction that the claim names."""
+    if 0 < least_change <= NOISE:
+        evidence += f". The direction agrees, but by as little as {least_change:.3f}"
+    return Finding(claim, least_change > NOISE, evidence)
 
 
 def _stays(claim: str, *steps: tuple[float, float]) -> Finding:
     return Finding(claim, all(abs(new - old) <= NOISE for old, new in steps), _described(steps))
 
 
-def _described(steps: tuple[tuple[float, float], ...]) -> str:
+def _described(steps: Iterable[tuple[float, float]]) -> str:
     return "; ".join(f"{old:.3f} → {new:.3f}" for old, new in steps)
 
 
@@ -65,11 +72,15 @@ def _about_word_features(taggers: Result, cased: Result) -> Iterator[Finding]:
         (words[SEEN]["f1"], words[UNSEEN]["f1"]),
     )
     org_f1 = words[UNSEEN]["org_f1"]
-    yield Finding("It finds no held-out organisation", org_f1 == 0, f"ORG F1 {org_f1:.3f}")
+    yield Finding(
+        "The word CRF finds no held-out organisation", org_f1 == 0, f"ORG F1 {org_f1:.3f}"
+    )
     yield _falls("Substitution lowers seen F1", _step(words, substitution, SEEN))
     yield _rises("Substitution raises unseen recall", _step(words, substitution, UNSEEN, "recall"))
     yield _rises("Deletion raises F1 on both tests", *_on_both(words, deletion))
-    yield _stays("BIOES scores the same as BIO", *_on_both(deletion, taggers["deletion_bioes"]))
+    steps = _on_both(deletion, taggers["deletion_bioes"])
+    gains_nothing = all(bioes - bio <= NOISE for bio, bioes in steps)
+    yield Finding("BIOES gains nothing over BIO", gains_nothing, _described(steps))
     yield _rises(
         "A capitalisation feature raises unseen F1 (`cased`)",
         _step(cased["words"], cased["capitalization"], UNSEEN),
@@ -122,8 +133,12 @@ def _about_the_encoder(taggers: Result) -> Iterator[Finding]:
         *(_step(taggers[name], taggers[f"{name}_unknown"], UNSEEN) for name in ("encoder", "both")),
     )
     yield _rises(
-        "With dropout, that reading raises unseen F1",
+        "With dropout, reading unseen words as unknown raises unseen F1",
         _step(taggers["headline_own"], headline, UNSEEN),
+    )
+    yield _rises(
+        "The headline tagger beats words and encoder without dropout in unseen F1",
+        _step(both, headline, UNSEEN),
     )
     yield _rises(
         "The headline tagger beats deletion without an encoder in unseen F1",
@@ -144,6 +159,15 @@ def _about_f1_decoding(taggers: Result) -> Iterator[Finding]:
         (headline[UNSEEN]["f_star"], headline[UNSEEN]["f1_decoded"]),
     )
     peaks = [best_threshold(substitution[split]) for split in TESTS]
+    halves = [substitution[split]["f_star"] / 2 for split in TESTS]
+    yield _rises(
+        "The substitution tagger's best threshold is above its F\\*/2",
+        *zip(halves, peaks, strict=True),
+    )
+    peak, half = best_threshold(headline[UNSEEN]), headline[UNSEEN]["f_star"] / 2
+    yield _falls(
+        "On the unseen test the headline's best threshold is below its F\\*/2", (half, peak)
+    )
     yield Finding(
         "The substitution tagger's best threshold is above one half",
         min(peaks) > 0.5,

@@ -43,16 +43,16 @@ def write_page(results: Result, path: Path) -> None:
         minutes=round(results["seconds"] / 60),
         processor=results["processor"],
         noise=NOISE,
-        best=_best_table(results),
-        best_verdicts=" ".join(_best_verdict(c, results[c]["best"]) for c in CONFIGS),
-        best_recipes="\n".join(_best_recipe(c, results[c]["best"]) for c in CONFIGS),
+        best=_winners({config: results[config]["best"] for config in CONFIGS}),
+        blind_best=_winners({config: results[config]["blind"]["best"] for config in CONFIGS}),
+        exposure=_exposure_table(lowercased),
         failed=_findings_table(f for f in tested if not f.holds),
         held=_findings_table(f for f in tested if f.holds),
         taggers=_taggers_table(results),
         invalid=_invalid_table(lowercased["taggers"]),
         sweep=_sweep_table(lowercased["sweep"]),
         decoding=_decoding_table(lowercased["taggers"]),
-        finetuned=_finetuned_table(lowercased["finetuned"]),
+        finetuned=_finetuned_table(lowercased["finetuned"], lowercased["taggers"]),
         finetuned_verdict=" ".join(_heads_verdict(lowercased["finetuned"], s) for s in TESTS),
     )
     path.write_text(page, encoding="utf-8")
@@ -70,13 +70,27 @@ def _beside(ours: Result, theirs: Result, split: str, figure: str, style: str = 
     return f"{ours[split][figure]:{style}}" + ("" if given is None else f" ({given:{style}})")
 
 
-def _best_table(results: Result) -> str:
+def _winners(by_config: Result) -> str:
+    verdicts = "\n".join(_best_verdict(config, best) for config, best in by_config.items())
+    return f"{_best_table(by_config)}\n\n{verdicts}"
+
+
+def _exposure_table(results: Result) -> str:
+    splits = ("validation", UNSEEN)
+    encoders = {"All of `unlabeled`": results, "Blind": results["blind"]}
+    rows = [
+        [title, *("{in_vocabulary} of {new}".format(**part["pretraining"][s]) for s in splits)]
+        for title, part in encoders.items()
+    ]
+    return _table(["Pretraining", *(f"`{split}`" for split in splits)], rows)
+
+
+def _best_table(by_config: Result) -> str:
     def cells(tagger: Result) -> list[str]:
         return [f"{tagger[split][figure]:.3f}" for split, figure in MAIN_COLUMNS.values()]
 
     rows = [["The chapter's headline tagger", "", *cells(chapter.TAGGERS["headline"])]]
-    for config in CONFIGS:
-        best = results[config]["best"]
+    for config, best in by_config.items():
         title = f"`{config}`, best of {best['candidates']}"
         rows.append([title, f"{best['validation']['f1']:.3f}", *cells(best)])
     return _table(["Tagger", "Validation F1", *MAIN_COLUMNS], rows)
@@ -88,13 +102,16 @@ def _best_verdict(config: str, best: Result) -> str:
         f"{abs(gap):.3f} {'below' if gap < 0 else 'above'}"
         for gap in (round(best[UNSEEN][figure], 3) - theirs[figure] for figure in ("f1", "org_f1"))
     )
-    return f"On `{config}` we are {f1} the chapter in unseen F1, and {org_f1} it in ORG F1."
+    return (
+        f"- `{config}` is {f1} the chapter in unseen F1, and {org_f1} it in ORG F1.\n"
+        f"  Its options: {_changed_options(best['recipe'])}."
+    )
 
 
-def _best_recipe(config: str, best: Result) -> str:
+def _changed_options(recipe: Result) -> str:
     word_crf = asdict(Recipe())
-    changes = (f"`{k}={value!r}`" for k, value in best["recipe"].items() if value != word_crf[k])
-    return f"- `{config}`: {', '.join(changes) or 'nothing'}"
+    changes = (f"`{name}={value!r}`" for name, value in recipe.items() if value != word_crf[name])
+    return ", ".join(changes) or "the word CRF's"
 
 
 def _findings_table(tested: Iterable[Finding]) -> str:
@@ -107,7 +124,9 @@ def _taggers_table(results: Result) -> str:
     for config in CONFIGS:
         for name, ours in results[config]["taggers"].items():
             title = TITLES[name] + (", `cased`" if config == "cased" else "")
-            theirs = chapter.TAGGERS.get(name, {})
+            # The chapter's text is cased only for its capitalisation feature.
+            comparable = config == "lowercased" or name == "capitalization"
+            theirs = chapter.TAGGERS.get(name, {}) if comparable else {}
             rows.append([title, *(_beside(ours, theirs, *c) for c in MAIN_COLUMNS.values())])
     return _table(["Tagger", *MAIN_COLUMNS], rows)
 
@@ -150,14 +169,18 @@ def _decoding_table(taggers: Result) -> str:
     return _table(["Tagger", "Test", "Viterbi", "F1 decoder", "F\\*", "Best threshold"], rows)
 
 
-def _finetuned_table(finetuned: Result) -> str:
+def _finetuned_table(finetuned: Result, frozen: Result) -> str:
     def summary(runs: Sequence[Result], split: str, figure: str) -> str:
         values = [run[split][figure] for run in runs]
         return f"{mean(values):.3f} ± {stdev(values):.3f}"
 
     rows = [
         [title, *(summary(finetuned[head], *column) for column in MAIN_COLUMNS.values())]
-        for head, title in (("crf", "CRF"), ("softmax", "Softmax"))
+        for head, title in (("crf", "CRF, fine-tuned"), ("softmax", "Softmax, fine-tuned"))
+    ]
+    rows += [
+        [title, *(_beside(frozen[name], {}, *column) for column in MAIN_COLUMNS.values())]
+        for name, title in (("encoder", "CRF, frozen"), ("softmax", "Softmax, frozen"))
     ]
     return _table(["Head", *MAIN_COLUMNS], rows)
 

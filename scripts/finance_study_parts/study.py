@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from datasets import DatasetDict
+from transformers import AutoTokenizer
 
 import hf_crf_ner as ner
 
@@ -20,6 +21,8 @@ Result = dict[str, Any]
 
 TESTS = ("test_seen", "test_unseen")
 SCORED_SPLITS = ("validation", *TESTS)
+HELD_OUT_COMPANIES = {"dunmore", "meridale", "northgate", "saltmarsh", "stratus", "tamsin"}
+NAME_TYPES = ("ORG", "PERSON", "PRODUCT")
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,19 @@ class Scale:
 
     documents: Mapping[str, int] | None = None
     pretraining_epochs: int = 12
-    finetuning_epochs: int = 8
+    finetuning_epochs: int = 16  # What `train` chooses for this many sentences.
     seeds: int = 5
 
 
 class Study:
-    """One config's data and encoder, and a folder that keeps its finished parts."""
+    """One config's data and encoder, and a folder that keeps its finished parts.
 
-    def __init__(self, config: str, work: Path, scale: Scale) -> None:
-        self.config, self.scale, self.folder = config, scale, work / config
+    A `blind` encoder is pretrained without the documents that name a held-out company.
+    """
+
+    def __init__(self, config: str, work: Path, scale: Scale, *, blind: bool = False) -> None:
+        self.config, self.scale, self.blind = config, scale, blind
+        self.folder = work / (f"{config}-blind" if blind else config)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._seconds: dict[str, float] = {}
 
@@ -57,7 +64,7 @@ class Study:
         """`measure(self, *arguments)`, unless an earlier run finished the part `name`."""
         path = self.folder / f"{name}.json"
         if not path.exists():
-            print(f"{self.config}: {name}", file=sys.stderr, flush=True)
+            print(f"{self.folder.name}: {name}", file=sys.stderr, flush=True)
             start = time.process_time()
             part = {"result": measure(self, *arguments), "seconds": time.process_time() - start}
             # Renaming keeps an interrupted write from passing for a finished part.
@@ -69,8 +76,30 @@ class Study:
         return part["result"]
 
     def pretrain(self) -> Result:
-        sentences = list(self.corpus["unlabeled"]["tokens"])
+        rows = list(self.corpus["unlabeled"])
+        left_out = {row["doc_id"] for row in rows if self.blind and _names_held_out(row["tokens"])}
+        sentences = [row["tokens"] for row in rows if row["doc_id"] not in left_out]
         return pretrain(sentences, self.folder / "encoder", self.scale.pretraining_epochs)
+
+    def exposure(self) -> Result:
+        """How many words of each split's names `train` lacks, and how many the encoder has."""
+        vocabulary = AutoTokenizer.from_pretrained(self.folder / "encoder").get_vocab()
+        new_words = {split: self._new_name_words(split) for split in ("validation", "test_unseen")}
+        return {
+            split: {"new": len(words), "in_vocabulary": len(words & vocabulary.keys())}
+            for split, words in new_words.items()
+        }
+
+    def _new_name_words(self, split: str) -> set[str]:
+        shown = {word.lower() for example in self.examples["train"] for word in example.words}
+        return {
+            word
+            for example in self.examples[split]
+            for span in example.spans
+            if span.label in NAME_TYPES
+            for word in example.words[span.start : span.end]
+            if word.lower() not in shown
+        }
 
     def fit(self, recipe: Recipe) -> ner.Tagger:
         """Training gets no dev data, so it tunes nothing, and the tagger decodes by Viterbi."""
@@ -86,3 +115,7 @@ class Study:
 
     def evaluate(self, tagger: ner.Tagger, splits: Sequence[str] = SCORED_SPLITS) -> Result:
         return {s: self.figures(s, tagger.predict(self.examples[s])) for s in splits}
+
+
+def _names_held_out(words: Sequence[str]) -> bool:
+    return any(word.lower() in HELD_OUT_COMPANIES for word in words)
