@@ -1,34 +1,47 @@
 """Exact inference on a batch of linear chains."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from .errors import NerError
-from .lattice import Lattice, TorchLattice
-from .numba_lattice import HAS_NUMBA, NumbaLattice
+from .lanes import HAS_NUMBA
+from .numba_lattice import NumbaLattice
+from .potentials import Integers, Lattice, Potentials
 from .span_table import SpanTable
 from .spans import Span
 from .tagset import IGNORED, TagSet
+from .torch_lattice import TorchLattice
+
+Steps = tuple[Tensor, Tensor, Tensor]  # Start (tags,), transition (tags, tags), end (tags,).
 
 
-class _LogPartition(torch.autograd.Function):
-    """The gradient is the marginals, so nothing differentiates through a loop."""
+class _LogSum(torch.autograd.Function):
+    """The log-partition or, given a path, its log-probability.
+
+    The gradient is the marginals, so nothing differentiates through a loop.
+    """
 
     @staticmethod
-    def forward(ctx: Any, unary: Tensor, transitions: Tensor, lattice: Lattice) -> Tensor:
-        ctx.lattice = lattice
-        return lattice.log_partition()
+    def forward(ctx: Any, lattice: Lattice, path: Integers | None, *scores: Tensor) -> Tensor:
+        ctx.lattice, ctx.path, ctx.device = lattice, path, scores[-1].device
+        total = lattice.log_partition()
+        return total if path is None else lattice.path_scores(path) - total
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor, Tensor, None]:
-        marginals, counts = ctx.lattice.expectations(weights)
-        return marginals, counts, None
+    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
+        signed = weights if ctx.path is None else -weights
+        emissions, counts = ctx.lattice.gradients(signed, ctx.path)
+        counts = counts.to(ctx.device, torch.float32) if ctx.device.type == "mps" else counts
+        return None, None, emissions, counts[-1, :-1], counts[:-1, :-1], counts[:-1, -1]
 
 
 class Chain:
@@ -39,49 +52,40 @@ class Chain:
     """
 
     def __init__(
-        self,
-        unary: Tensor,
-        transitions: Tensor,
-        mask: Tensor,
-        tagset: TagSet,
-        *,
-        constrained: bool,
-        dtype: torch.dtype,
+        self, emissions: Tensor, mask: Tensor, tagset: TagSet, steps: Steps, *, constrained: bool
     ) -> None:
-        """`unary` (unmasked positions, tags) includes the start and end scores."""
-        self._unary, self._transitions, self._mask = unary, transitions, mask
-        self._tagset, self._constrained, self._dtype = tagset, constrained, dtype
-        self._lengths = mask.sum(1).cpu()
-        backend = NumbaLattice if HAS_NUMBA and unary.device.type == "cpu" else TorchLattice
-        self._lattice: Lattice = backend(unary.detach(), transitions.detach(), self._lengths)
+        """`emissions` (rows, tags) has a row for each position, or for each unmasked one."""
+        # Apple's GPUs have no float64.
+        device = torch.device("cpu") if emissions.device.type == "mps" else emissions.device
+        self._emissions = emissions.to(device, torch.promote_types(emissions.dtype, torch.float32))
+        self._mask, self._tagset, self._steps, self._constrained = mask, tagset, steps, constrained
+        used = mask.cpu().numpy()
+        self._positions, self._lengths = np.flatnonzero(used), used.sum(1)
+        rows = self._positions if len(emissions) == used.size else np.arange(len(emissions))
+        table = _step_table(steps, tagset, device, constrained=constrained)
+        self._potentials = Potentials(self._emissions.detach(), table, rows, self._lengths)
+        backend = NumbaLattice if HAS_NUMBA and device.type == "cpu" else TorchLattice
+        self._lattice: Lattice = backend(self._potentials)
 
     def log_partition(self) -> Tensor:
         """(batch,): the log of the summed potentials of all paths. Differentiable."""
-        return self._result(self._log_partition())
+        return self._result(self._log_sum())
 
     def log_prob(self, tags: Tensor) -> Tensor:
         """(batch,): the log-probability of `tags` (batch, positions). Differentiable.
 
         Tags at masked positions are ignored. A path that the constraints forbid is an error.
         """
-        path = self._checked_path(tags)
-        owner = torch.repeat_interleave(self._lengths).to(path.device)
-        scores = self._unary.gather(1, path[:, None])[:, 0]
-        # An embedding, unlike indexing, adds up its gradient in a fixed order on every device.
-        steps = torch.nn.functional.embedding(
-            path.roll(1) * len(self._tagset) + path, self._transitions.reshape(-1, 1)
-        )[:, 0]
-        scores = scores + steps.masked_fill(owner.diff(prepend=owner[:1] - 1) > 0, 0.0)
-        return self._result(self._spread(scores, 0.0, path.device).sum(1) - self._log_partition())
+        return self._result(self._log_sum(self._checked_path(tags)))
 
     def viterbi(self) -> Tensor:
         """(batch, positions): the most probable path, with -100 at masked positions."""
         self._check_solvable()
-        return self._spread(self._lattice.viterbi(), IGNORED, self._mask.device)
+        return self._spread(self._lattice.viterbi(), IGNORED)
 
     def marginals(self) -> Tensor:
         """(batch, positions, tags): each tag's probability, 0 where masked. No gradient."""
-        return self._spread(self._marginals.to(self._dtype), 0.0, self._mask.device)
+        return self._spread(self._marginals.to(self._emissions.dtype), 0.0)
 
     def span_marginals(self, *, min_score: float = 0.01) -> list[list[Span]]:
         """For each row, every span whose probability, its `score`, is at least `min_score`.
@@ -100,14 +104,12 @@ class Chain:
         expected = (*self._mask.shape, len(self._tagset))
         if allowed.shape != expected:
             raise NerError(f"`allowed` has shape {tuple(allowed.shape)}; it must be {expected}.")
-        packed = allowed.to(self._mask.device, torch.bool)[self._mask].to(self._unary.device)
+        blocked = torch.zeros_like(self._emissions, dtype=torch.bool)
+        packed = allowed.flatten(0, 1)[self._positions].to(blocked.device, torch.bool)
+        blocked[self._potentials.rows] = ~packed
+        emissions = self._emissions.masked_fill(blocked, -torch.inf)
         restricted = Chain(
-            self._unary.masked_fill(~packed, -torch.inf),
-            self._transitions,
-            self._mask,
-            self._tagset,
-            constrained=self._constrained,
-            dtype=self._dtype,
+            emissions, self._mask, self._tagset, self._steps, constrained=self._constrained
         )
         impossible = restricted._lattice.log_partition() == -torch.inf
         if impossible.any():
@@ -115,8 +117,8 @@ class Chain:
             raise NerError(f"`allowed` leaves row {row} no valid path; allow more tags there.")
         return restricted
 
-    def _log_partition(self) -> Tensor:
-        result: Tensor = _LogPartition.apply(self._unary, self._transitions, self._lattice)
+    def _log_sum(self, path: Integers | None = None) -> Tensor:
+        result: Tensor = _LogSum.apply(self._lattice, path, self._emissions, *self._steps)
         return result
 
     def _log_prob_partial(self, tags: Tensor) -> Tensor:
@@ -126,10 +128,12 @@ class Chain:
             return self.log_prob(tags)
         ids = torch.arange(len(self._tagset), device=tags.device)
         known = self.restrict((tags[..., None] == ids) | unknown[..., None])
-        return self._result(known._log_partition() - self._log_partition())
+        return self._result(known._log_sum() - self._log_sum())
 
     def _best_spans(self) -> list[list[Span]]:
-        return [self._tagset.decode(row[row != IGNORED].tolist()) for row in self.viterbi().cpu()]
+        self._check_solvable()
+        path, bounds = self._lattice.viterbi().tolist(), self._potentials.bounds.tolist()
+        return [self._tagset.decode(path[first:end]) for first, end in pairwise(bounds)]
 
     def _scored(self, spans: Sequence[Sequence[Span]]) -> list[list[Span]]:
         return self._span_table.scored(spans)
@@ -137,22 +141,22 @@ class Chain:
     @cached_property
     def _marginals(self) -> Tensor:
         self._check_solvable()
-        return self._lattice.expectations(self._unary.new_ones(len(self._lengths)))[0]
+        return self._lattice.marginals()
 
     @cached_property
     def _span_table(self) -> SpanTable:
-        tensors = (self._unary, self._transitions, self._lattice.log_alpha(), self._marginals)
-        arrays = (tensor.detach().cpu().numpy() for tensor in tensors)
-        return SpanTable(self._tagset, self._lengths.numpy(), *arrays)
+        lattice, transitions = self._lattice, self._potentials.steps[:-1, :-1]
+        tensors = (lattice.unary(), transitions, lattice.log_alpha(), self._marginals)
+        return SpanTable(self._tagset, self._lengths, *(t.cpu().numpy() for t in tensors))
 
     def _result(self, values: Tensor) -> Tensor:
-        return values.to(self._dtype).to(self._mask.device)
+        return values.to(self._emissions.dtype).to(self._mask.device)
 
-    def _spread(self, packed: Tensor, fill: float, device: torch.device) -> Tensor:
+    def _spread(self, packed: Tensor, fill: float) -> Tensor:
         """(unmasked positions, ...) -> (batch, positions, ...)."""
-        spread = packed.new_full((*self._mask.shape, *packed.shape[1:]), fill, device=device)
-        spread[self._mask.to(device)] = packed.to(device)
-        return spread
+        spread = packed.new_full((self._mask.numel(), *packed.shape[1:]), fill)
+        spread.index_copy_(0, torch.from_numpy(self._positions).to(packed.device), packed)
+        return spread.view(*self._mask.shape, *packed.shape[1:]).to(self._mask.device)
 
     def _place(self, index: int) -> str:
         row, position = self._mask.nonzero()[index].tolist()
@@ -160,36 +164,48 @@ class Chain:
 
     def _check_solvable(self) -> None:
         """Decoding NaN would give an arbitrary path. A loss may be NaN: loss scaling needs that."""
-        broken = ~self._unary.amax(1).isfinite()
-        if broken.any() or self._transitions.isnan().any():
+        steps_hold = float(self._potentials.steps.max()) < math.inf
+        if steps_hold and math.isfinite(self._potentials.emissions.sum()):  # The quick, usual case.
+            return
+        broken = ~self._lattice.unary().amax(1).isfinite()
+        if broken.any() or not steps_hold:
             where = f"at {self._place(int(broken.nonzero()[0]))}" if broken.any() else "of steps"
             raise NerError(
                 f"The scores {where} are NaN or infinite; the weights are damaged or training "
                 "diverged, so train again, with a lower learning rate."
             )
 
-    def _checked_path(self, tags: Tensor) -> Tensor:
+    def _checked_path(self, tags: Tensor) -> Integers:
         if tags.shape != self._mask.shape or tags.is_floating_point():
             raise NerError(
                 f"`tags` must be integers of shape {tuple(self._mask.shape)}; "
                 f"got {tags.dtype} of shape {tuple(tags.shape)}."
             )
-        path = tags.to(self._mask.device)[self._mask].long()
-        ids, labels = path.cpu().numpy(), self._tagset.labels
+        ids, labels = tags.long().cpu().numpy().take(self._positions), self._tagset.labels
         if (foreign := (ids < 0) | (ids >= len(labels))).any():
             index = int(foreign.argmax())
             raise NerError(
                 f"Tag {ids[index]} at {self._place(index)} is not an id from 0 to "
                 f"{len(labels) - 1}; to skip it, call crf(emissions, mask=tags != {ids[index]})."
             )
-        broken = self._tagset.violations(ids, self._lengths.numpy())
+        broken = self._tagset.violations(ids, self._lengths)
         if self._constrained and broken.any():
             index = int(broken.argmax())
             raise NerError(
                 f"{labels[ids[index]]!r} at {self._place(index)} is not valid "
                 f"{self._tagset.scheme.upper()} there; mend or convert the tags."
             )
-        return path.to(self._unary.device)
+        return ids
+
+
+def _step_table(steps: Steps, tagset: TagSet, device: torch.device, *, constrained: bool) -> Tensor:
+    """The steps as `Potentials` holds them."""
+    start, transitions, end = (scores.detach() for scores in steps)
+    table = torch.zeros(tagset.forbidden.shape, dtype=torch.float64, device=device)
+    table[-1, :-1], table[:-1, :-1], table[:-1, -1] = start, transitions, end
+    if constrained:
+        table.masked_fill_(torch.from_numpy(tagset.forbidden).to(device), -torch.inf)
+    return table
 
 
 def check_min_score(min_score: float) -> None:

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .chain import Chain
+from .chain import Chain, Steps
 from .errors import NerError
-from .tagset import Mask, TagSet
-
-Steps = tuple[Tensor, Tensor, Tensor]  # Start (tags,), transition (tags, tags), end (tags,).
+from .tagset import TagSet
 
 
 class CRF(nn.Module):
@@ -38,41 +36,12 @@ class CRF(nn.Module):
         `mask` (batch, positions) is true at the positions to use, and may have holes.
         """
         mask = _checked_mask(emissions, mask, len(self._tagset))
-        return build_chain(emissions[mask], mask, self._tagset, self._steps, self._constrained)
+        rows = emissions.flatten(0, 1)
+        return Chain(rows, mask, self._tagset, self._steps, constrained=self._constrained)
 
     @property
     def _steps(self) -> Steps:
         return self.start_transitions, self.transitions, self.end_transitions
-
-
-def build_chain(
-    emissions: Tensor,
-    mask: Tensor,
-    tagset: TagSet,
-    steps: Steps | None,
-    constrained: bool,
-) -> Chain:
-    """A chain over packed `emissions` (unmasked positions, tags). No `steps` means zeros."""
-    # Apple's GPUs have no float64.
-    device = torch.device("cpu") if emissions.device.type == "mps" else emissions.device
-    if steps is None:
-        zeros = torch.zeros(len(tagset), len(tagset))
-        steps = (zeros[0], zeros, zeros[0])
-
-    def prepared(scores: Tensor, valid: Mask) -> Tensor:
-        scores = scores.to(device).double()
-        forbidden = torch.from_numpy(~valid).to(device)
-        return scores.masked_fill(forbidden, -torch.inf) if constrained else scores
-
-    start, transitions, end = map(prepared, steps, (tagset.start, tagset.transition, tagset.end))
-    lengths = mask.sum(1).to(device)
-    lengths = lengths[lengths > 0]
-    ends = lengths.cumsum(0)
-    unary = emissions.to(device).to(torch.float64, copy=True)
-    unary.index_add_(0, ends - lengths, start.expand(len(ends), -1))
-    unary.index_add_(0, ends - 1, end.expand(len(ends), -1))
-    dtype = torch.promote_types(emissions.dtype, torch.float32)
-    return Chain(unary, transitions, mask, tagset, constrained=constrained, dtype=dtype)
 
 
 def _checked_mask(emissions: Tensor, mask: Tensor | None, tags: int) -> Tensor:

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from .chain import Chain
-from .crf import Steps, build_chain
+from .chain import Chain, Steps
 from .tagset import IGNORED, TagSet
 
 
@@ -18,7 +17,11 @@ class Head:
     constrained: bool
 
     def chain(self, emissions: Tensor, mask: Tensor) -> Chain:
-        return build_chain(emissions, mask, self.tagset, self.steps, self.constrained)
+        steps = self.steps
+        if steps is None:
+            zeros = emissions.new_zeros(len(self.tagset), len(self.tagset))
+            steps = zeros[0], zeros, zeros[0]
+        return Chain(emissions, mask, self.tagset, steps, constrained=self.constrained)
 
     def summed_loss(self, emissions: Tensor, mask: Tensor, tags: Tensor) -> Tensor:
         """Minus the log-likelihood of `tags`, shaped like `mask`, where -100 is any tag."""

@@ -1,270 +1,124 @@
-"""The passes of `lattice.py` as Numba kernels, the default on the CPU.
+"""The default back end on the CPU.
 
 The sum pass multiplies scaled probabilities, which needs no `log` or `exp` for each pair of
 tags. A sequence whose numbers come near underflow is redone in log space.
 """
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-try:  # Code beside a checkpoint must import without Numba.
-    import numba
+from .numba_passes import (
+    Messages,
+    Transitions,
+    backward,
+    fill_unary,
+    forward,
+    score_paths,
+    subtract_paths,
+    transitions_of,
+    viterbi,
+)
+from .potentials import Floats, Integers, Potentials
 
-    HAS_NUMBA = True
-except ImportError:
-    HAS_NUMBA = False
+Result = TypeVar("Result")
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Kernel = TypeVar("Kernel", bound=Callable[..., object])
-
-# A product of three factors above this cannot underflow, so every zero is a true zero.
-_SMALLEST = 1e-100
-_LOG_SMALLEST = float(np.log(_SMALLEST))
-
-
-def _compiled(kernel: Kernel) -> Kernel:
-    if not HAS_NUMBA:
-        return kernel
-    # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"reassoc", "contract"},
-    }
-    try:
-        return cast(Kernel, numba.njit(cache=True, **options)(kernel))
-    except RuntimeError:  # No writable folder for the cache.
-        return cast(Kernel, numba.njit(**options)(kernel))
-
-
-@_compiled
-def _argmax(scores: Floats, bonus: Floats) -> int:
-    best = 0
-    for k in range(1, len(scores)):
-        if scores[k] + bonus[k] > scores[best] + bonus[best]:
-            best = k
-    return best
-
-
-@_compiled
-def _log_dot(scores: Floats, bonus: Floats) -> float:
-    """logsumexp(scores + bonus)."""
-    best = _argmax(scores, bonus)
-    peak = scores[best] + bonus[best]
-    if peak == -np.inf:
-        return -np.inf
-    total = 0.0
-    for k in range(len(scores)):
-        total += np.exp(scores[k] + bonus[k] - peak)
-    return float(peak + np.log(total))
-
-
-@_compiled
-def _reach(alpha: Floats, steps: Floats, out: Floats) -> None:
-    """out = alpha @ steps."""
-    for k in range(len(out)):
-        out[k] = 0.0
-    for j in range(len(out)):
-        mass = alpha[j]
-        for k in range(len(out)):
-            out[k] += mass * steps[j, k]
-
-
-@_compiled
-def _forward_scaled(
-    unary: Floats, steps: Floats, shift: float, alpha: Floats, log_scale: Floats
-) -> bool:
-    """Fill `alpha` with rows that sum to 1; False if that came near underflow."""
-    length, tags = unary.shape
-    total = -shift
-    for t in range(length):
-        row = alpha[t]
-        if t:
-            _reach(alpha[t - 1], steps, row)
-        peak, scale = -np.inf, 0.0
-        for k in range(tags):
-            peak = max(peak, unary[t, k])
-        for k in range(tags):
-            relative = unary[t, k] - peak
-            row[k] = np.exp(relative) * (row[k] if t else 1.0)
-            if -np.inf < relative < _LOG_SMALLEST or 0.0 < row[k] < _SMALLEST:
-                return False
-            scale += row[k]
-        if not scale > 0.0:
-            return False
-        for k in range(tags):
-            row[k] /= scale
-        total += np.log(scale) + peak + shift
-        log_scale[t] = total
-    return True
-
-
-@_compiled
-def _forward_log(unary: Floats, incoming: Floats, alpha: Floats, log_scale: Floats) -> None:
-    """Fill `alpha` with logs. `incoming` is the transposed transitions."""
-    length, tags = unary.shape
-    for t in range(length):
-        for k in range(tags):
-            alpha[t, k] = unary[t, k] + (_log_dot(alpha[t - 1], incoming[k]) if t else 0.0)
-    log_scale[length - 1] = _log_dot(alpha[length - 1], np.zeros(tags))
-
-
-@_compiled
-def _backward_scaled(
-    alpha: Floats, steps: Floats, weight: float, marginals: Floats, counts: Floats
-) -> None:
-    length, tags = alpha.shape
-    ratio = np.empty(tags)
-    for k in range(tags):
-        marginals[length - 1, k] = weight * alpha[length - 1, k]
-    for t in range(length - 1, 0, -1):
-        _reach(alpha[t - 1], steps, ratio)
-        for k in range(tags):
-            ratio[k] = marginals[t, k] / ratio[k] if ratio[k] > 0.0 else 0.0
-        for j in range(tags):
-            mass, total = alpha[t - 1, j], 0.0
-            for k in range(tags):
-                pair = mass * steps[j, k] * ratio[k]
-                counts[j, k] += pair
-                total += pair
-            marginals[t - 1, j] = total
-
-
-@_compiled
-def _backward_log(
-    alpha: Floats, incoming: Floats, weight: float, marginals: Floats, counts: Floats
-) -> None:
-    length, tags = alpha.shape
-    total = _log_dot(alpha[length - 1], np.zeros(tags))
-    if total == -np.inf:
-        return
-    for k in range(tags):
-        marginals[length - 1, k] = weight * np.exp(alpha[length - 1, k] - total)
-    for t in range(length - 1, 0, -1):
-        for k in range(tags):
-            reached = _log_dot(alpha[t - 1], incoming[k])
-            for j in range(tags if reached > -np.inf else 0):
-                pair = marginals[t, k] * np.exp(alpha[t - 1, j] + incoming[k, j] - reached)
-                counts[j, k] += pair
-                marginals[t - 1, j] += pair
-
-
-class _Steps(NamedTuple):
-    """The transitions in the forms that the sum passes use."""
-
-    scaled: Floats  # exp(transitions - shift)
-    shift: float
-    incoming: Floats  # The transposed logs.
-    scalable: bool
-
-
-class _Messages(NamedTuple):
-    alpha: Floats  # (words, tags): scaled probabilities, or logs where not `scaled`.
-    log_scale: Floats  # (words,): the log-partition, at a sequence's last word.
-    scaled: NDArray[np.bool_]  # (sequences,)
-
-
-@_compiled
-def _forward(unary: Floats, steps: _Steps, bounds: Integers, out: _Messages) -> None:
-    for index in range(len(bounds) - 1):
-        words = slice(bounds[index], bounds[index + 1])
-        alpha, log_scale = out.alpha[words], out.log_scale[words]
-        out.scaled[index] = len(alpha) == 0 or (
-            steps.scalable
-            and _forward_scaled(unary[words], steps.scaled, steps.shift, alpha, log_scale)
-        )
-        if not out.scaled[index]:
-            _forward_log(unary[words], steps.incoming, alpha, log_scale)
-
-
-@_compiled
-def _backward(
-    messages: _Messages,
-    steps: _Steps,
-    bounds: Integers,
-    weights: Floats,
-    marginals: Floats,
-    counts: Floats,
-) -> None:
-    for index in range(len(bounds) - 1):
-        words = slice(bounds[index], bounds[index + 1])
-        alpha = messages.alpha[words]
-        if not messages.scaled[index]:
-            _backward_log(alpha, steps.incoming, weights[index], marginals[words], counts)
-        elif len(alpha):
-            _backward_scaled(alpha, steps.scaled, weights[index], marginals[words], counts)
-
-
-@_compiled
-def _viterbi(
-    unary: Floats, transitions: Floats, incoming: Floats, bounds: Integers, path: Integers
-) -> None:
-    tags = unary.shape[1]
-    best, no_bonus = unary.copy(), np.zeros(tags)
-    reached = np.empty(tags)
-    for index in range(len(bounds) - 1):
-        first, last = bounds[index], bounds[index + 1] - 1
-        for t in range(first, last):
-            reached[:] = -np.inf
-            for j in range(tags):
-                score = best[t, j]
-                for k in range(tags):
-                    reached[k] = max(reached[k], score + transitions[j, k])
-            for k in range(tags):
-                best[t + 1, k] += reached[k]
-        # Finding the one back-pointer that is needed beats storing all of them.
-        for t in range(last, first - 1, -1):
-            path[t] = _argmax(best[t], no_bonus if t == last else incoming[path[t + 1]])
+# About a millisecond of a pass, in pairs of tags: a thread that has less costs more than it saves.
+_WORK_PER_THREAD = 4_000_000
+_WORK_PER_WORD = 400
 
 
 class NumbaLattice:
-    """A `Lattice` on the CPU."""
+    """A `Lattice` that shares out large batches among as many threads as torch uses."""
 
-    def __init__(self, unary: Tensor, transitions: Tensor, lengths: Tensor) -> None:
-        self._unary = unary.contiguous().numpy()
-        self._transitions = transitions.contiguous().numpy()
-        self._lengths = lengths.numpy()
-        self._bounds = np.concatenate(([0], np.cumsum(self._lengths)))
+    def __init__(self, potentials: Potentials) -> None:
+        self._emissions = potentials.emissions.contiguous().numpy()
+        self._steps, self._rows = potentials.steps.numpy(), potentials.rows
+        self._lengths, self._bounds = potentials.lengths, potentials.bounds
+        self._unary = np.empty((len(self._rows), self._emissions.shape[1]))
+        fill_unary(self._bounds, self._emissions, self._rows, self._steps, self._unary)
+
+    def _shared_out(self, work: Callable[[Integers], Result]) -> list[Result]:
+        """The results of `work` on the bounds of each thread's sequences."""
+        words, tags = self._unary.shape
+        worth = words * (tags * tags + _WORK_PER_WORD) // _WORK_PER_THREAD
+        threads = min(torch.get_num_threads(), worth, len(self._lengths))
+        if threads < 2:
+            return [work(self._bounds)]
+        cuts = self._bounds.searchsorted(np.linspace(0, words, threads + 1))
+        mine, *others = (self._bounds[first : last + 1] for first, last in pairwise(cuts))
+        # No thread outlives the call, so a forked process misses none.
+        with ThreadPoolExecutor(len(others)) as pool:
+            pending = pool.map(work, others)
+            return [work(mine), *pending]
 
     @cached_property
-    def _steps(self) -> _Steps:
-        finite = self._transitions[np.isfinite(self._transitions)]
-        shift = float(finite.max(initial=0.0))
-        scalable = bool(finite.min(initial=0.0) - shift > _LOG_SMALLEST)
-        incoming = np.ascontiguousarray(self._transitions.T)
-        return _Steps(np.exp(self._transitions - shift), shift, incoming, scalable)
+    def _transitions(self) -> Transitions:
+        return transitions_of(self._steps)
 
     @cached_property
-    def _messages(self) -> _Messages:
-        scaled = np.empty(len(self._lengths), np.bool_)
-        messages = _Messages(np.empty_like(self._unary), np.zeros(len(self._unary)), scaled)
-        _forward(self._unary, self._steps, self._bounds, messages)
-        return messages
+    def _messages(self) -> Messages:
+        unary, transitions = self._unary, self._transitions
+        out = Messages(np.empty_like(unary), np.empty(len(unary)), np.empty(len(unary), np.bool_))
+
+        def work(bounds: Integers) -> None:
+            words = slice(bounds[0], bounds[-1])
+            with np.errstate(all="ignore"):  # NumPy's exp is vectorised, and Numba's is not.
+                np.exp(unary[words], out=out.alpha[words])
+            forward(bounds, unary, transitions, out)
+
+        self._shared_out(work)
+        return out
+
+    def _expectations(self, weights: Floats, rows: Integers, out: NDArray[Any]) -> Floats:
+        work = partial(
+            backward,
+            messages=self._messages,
+            steps=self._transitions,
+            weights=weights,
+            rows=rows,
+            out=out,
+        )
+        counts, *others = self._shared_out(work)
+        return sum(others, counts)
+
+    def unary(self) -> Tensor:
+        return torch.from_numpy(self._unary)
 
     def log_partition(self) -> Tensor:
         totals, filled = np.zeros(len(self._lengths)), self._lengths > 0
         totals[filled] = self._messages.log_scale[self._bounds[1:][filled] - 1]
         return torch.from_numpy(totals)
 
-    def log_alpha(self) -> Tensor:
-        alpha, log_scale = map(torch.from_numpy, self._messages[:2])
-        scaled = torch.from_numpy(np.repeat(self._messages.scaled, self._lengths))
-        return torch.where(scaled[:, None], alpha.log() + log_scale[:, None], alpha)
+    def path_scores(self, path: Integers) -> Tensor:
+        return torch.from_numpy(score_paths(self._bounds, self._unary, self._steps, path))
 
-    def expectations(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        marginals, counts = np.zeros_like(self._unary), np.zeros_like(self._transitions)
-        each = weights.contiguous().numpy()
-        _backward(self._messages, self._steps, self._bounds, each, marginals, counts)
-        return torch.from_numpy(marginals), torch.from_numpy(counts)
+    def log_alpha(self) -> Tensor:
+        alpha, log_scale, at_first = self._messages
+        scaled = torch.from_numpy(at_first[self._bounds[:-1].repeat(self._lengths), None])
+        shares, scale = torch.from_numpy(alpha), torch.from_numpy(log_scale[:, None])
+        return torch.where(scaled, shares.log() + scale, shares)
+
+    def marginals(self) -> Tensor:
+        marginals = np.zeros_like(self._unary)
+        self._expectations(np.ones(len(marginals)), np.arange(len(marginals)), marginals)
+        return torch.from_numpy(marginals)
+
+    def gradients(self, weights: Tensor, path: Integers | None) -> tuple[Tensor, Tensor]:
+        out, each = np.zeros_like(self._emissions), weights.numpy().repeat(self._lengths)
+        counts = self._expectations(each, self._rows, out)
+        if path is not None:
+            subtract_paths(self._bounds, path, each, self._rows, out, counts)
+        return torch.from_numpy(out), torch.from_numpy(counts)
 
     def viterbi(self) -> Tensor:
         path = np.empty(len(self._unary), np.int64)
-        _viterbi(self._unary, self._transitions, self._steps.incoming, self._bounds, path)
+        self._shared_out(lambda bounds: viterbi(bounds, self._unary, self._steps, path))
         return torch.from_numpy(path)

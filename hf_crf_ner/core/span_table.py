@@ -11,12 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .potentials import Floats, Integers
 from .schemes import parse_tag
 from .spans import Span
 from .tagset import TagSet
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 class _Walk(NamedTuple):

@@ -37,6 +37,8 @@ class TagSet:
         self.end: Mask = np.array([tag.prefix in (OUTSIDE, last, single) for tag in tags])
         self.continues: Mask = np.array([[b.continues(a) for b in tags] for a in tags])
         self.transition: Mask = self.continues | np.outer(self.end, self.start)
+        # All three in one table, where a last, extra tag stands for a sequence's edge.
+        self.forbidden: Mask = ~np.block([[self.transition, self.end[:, None]], [self.start, True]])
         # The tag of a word's later pieces, which the stock pipeline joins to its first.
         self.inner = np.array(
             [self.ids.get(f"{inner}-{tag.label}", index) for index, tag in enumerate(tags)]
@@ -66,7 +68,8 @@ class TagSet:
         starts = ends - lengths[lengths > 0]
         known = ids >= 0
         tags = np.where(known, ids, 0)
-        broken = ~self.transition[np.roll(tags, 1), tags] & np.roll(known, 1)
+        broken = np.empty_like(known)
+        broken[1:] = ~self.transition.take(tags[:-1] * len(self) + tags[1:]) & known[:-1]
         broken[starts] = ~self.start[tags[starts]]
         broken[ends - 1] |= ~self.end[tags[ends - 1]]
         return np.logical_and(broken, known)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..core.batching import batches_by_length, length_mask
-from ..core.crf import Steps
+from ..core.chain import Steps
 from ..core.heads import Head
 from ..core.tagset import IGNORED, TagSet
 from .design import Block, ConstantBlock

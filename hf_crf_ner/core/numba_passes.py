@@ -1,0 +1,313 @@
+"""The loops of `numba_lattice.py`. They release the GIL, and their machine code is cached.
+
+Each works on the sequences that `bounds` delimits, and writes into arrays that it is given.
+A "wide" table has its columns padded to a multiple of `LANES`.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .lanes import HAS_NUMBA, LANES, add_product, load, max_sum, repeat, store
+from .potentials import LARGEST_SCORE, SMALLEST_SHARE, Floats, Integers
+
+try:
+    from numba import njit
+except ImportError:
+    njit = cast(Any, None)
+
+Kernel = TypeVar("Kernel", bound=Callable[..., object])
+Scores = NDArray[Any]  # float32 or float64.
+
+_TILE = 64  # Words whose counts are added at once, which keeps them in the fastest cache.
+
+
+def _compiled(kernel: Kernel) -> Kernel:
+    if not HAS_NUMBA:
+        return kernel
+    # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract"},
+        "forceinline": True,
+    }
+    try:
+        return cast(Kernel, njit(cache=True, **options)(kernel))
+    except RuntimeError:  # No writable folder for the cache.
+        return cast(Kernel, njit(**options)(kernel))
+
+
+class Transitions(NamedTuple):
+    """The forms that the sum passes use."""
+
+    outgoing: Floats  # Wide (from, to): exponentials.
+    incoming: Floats  # Wide (to, from): exponentials.
+    log_incoming: Floats  # (to, from)
+    scalable: bool
+
+
+class Messages(NamedTuple):
+    alpha: Floats  # (words, tags): shares that sum to 1, or logs where not `scaled`.
+    log_scale: Floats  # (words,): the log-partition, at a sequence's last word.
+    scaled: NDArray[np.bool_]  # (words,): at a sequence's first word.
+
+
+@_compiled
+def _wide(rows: int, columns: int) -> Floats:
+    return np.zeros((rows, -(-columns // LANES) * LANES))
+
+
+@_compiled
+def _is_extreme(score: float) -> bool:
+    return (score != -np.inf) & (not abs(score) < LARGEST_SCORE)
+
+
+@_compiled
+def transitions_of(steps: Floats) -> Transitions:
+    tags, scalable = len(steps) - 1, True
+    outgoing, incoming, logs = _wide(tags, tags), _wide(tags, tags), np.empty((tags, tags))
+    for j in range(tags):
+        for k in range(tags):
+            outgoing[j, k] = incoming[k, j] = np.exp(steps[j, k])
+            logs[k, j] = steps[j, k]
+            scalable &= not _is_extreme(steps[j, k])
+    return Transitions(outgoing, incoming, logs, scalable)
+
+
+@_compiled
+def fill_unary(
+    bounds: Integers, emissions: Scores, rows: Integers, steps: Floats, unary: Floats
+) -> None:
+    tags = unary.shape[1]
+    for index in range(len(bounds) - 1):
+        first, end = bounds[index], bounds[index + 1]
+        for t in range(first, end):
+            row = rows[t]
+            for k in range(tags):
+                unary[t, k] = emissions[row, k]
+        for k in range(tags if end > first else 0):
+            unary[first, k] += steps[tags, k]
+            unary[end - 1, k] += steps[k, tags]
+
+
+@_compiled
+def _argmax(scores: Floats, bonus: Floats) -> int:
+    best, peak = 0, -np.inf
+    for k in range(len(bonus)):
+        if scores[k] + bonus[k] > peak:
+            best, peak = k, scores[k] + bonus[k]
+    return best
+
+
+@_compiled
+def _log_dot(scores: Floats, bonus: Floats) -> float:
+    """logsumexp(scores + bonus)."""
+    best = _argmax(scores, bonus)
+    peak = scores[best] + bonus[best]
+    peak, total = (0.0 if peak == -np.inf else peak), 0.0
+    for k in range(len(scores)):
+        total += np.exp(scores[k] + bonus[k] - peak)
+    return float(peak + np.log(total))
+
+
+@_compiled
+def _multiply(vectors: Floats, row: int, matrix: Floats, out: Floats) -> None:
+    """out[0] = vectors[row] @ matrix, both wide."""
+    for column in range(0, matrix.shape[1], LANES):
+        total = repeat(0.0)
+        for j in range(len(matrix)):
+            total = add_product(total, repeat(vectors[row, j]), load(matrix, j, column))
+        store(out, 0, column, total)
+
+
+@_compiled
+def _forward_scaled(unary: Floats, outgoing: Floats, alpha: Floats, log_scale: Floats) -> bool:
+    """Turn `alpha`, which holds exp(unary), into shares; False if that could underflow."""
+    length, tags = unary.shape
+    reached, total, unsafe = np.ones((1, outgoing.shape[1])), 0.0, False
+    for t in range(length):
+        if t:
+            _multiply(alpha, t - 1, outgoing, reached)
+        scale = 0.0
+        for k in range(tags):
+            scale += alpha[t, k] * reached[0, k]
+        inverse = 1.0 / scale
+        for k in range(tags):
+            alpha[t, k] *= reached[0, k] * inverse
+        total += np.log(scale)
+        log_scale[t] = total
+    scores, shares = unary.reshape(-1), alpha.reshape(-1)
+    for i in range(len(scores)):
+        unsafe |= _is_extreme(scores[i]) | ((shares[i] != 0.0) & (not shares[i] > SMALLEST_SHARE))
+    return not unsafe
+
+
+@_compiled
+def _forward_log(unary: Floats, incoming: Floats, alpha: Floats, log_scale: Floats) -> None:
+    length, tags = unary.shape
+    for t in range(length):
+        for k in range(tags):
+            alpha[t, k] = unary[t, k] + (_log_dot(alpha[t - 1], incoming[k]) if t else 0.0)
+    log_scale[length - 1] = _log_dot(alpha[length - 1], np.zeros(tags))
+
+
+@_compiled
+def forward(bounds: Integers, unary: Floats, steps: Transitions, out: Messages) -> None:
+    """`out.alpha` comes in as exp(unary)."""
+    for index in range(len(bounds) - 1):
+        first, end = bounds[index], bounds[index + 1]
+        if end == first:
+            continue
+        scores, alpha, log_scale = unary[first:end], out.alpha[first:end], out.log_scale[first:end]
+        scaled = steps.scalable and _forward_scaled(scores, steps.outgoing, alpha, log_scale)
+        out.scaled[first] = scaled
+        if not scaled:
+            _forward_log(scores, steps.log_incoming, alpha, log_scale)
+
+
+@_compiled
+def _add_pairs(alpha: Floats, first: int, ratios: Floats, count: int, pairs: Floats) -> None:
+    """pairs += alpha[first : first + count].T @ ratios[:count], both wide."""
+    for j in range(len(pairs)):
+        for column in range(0, pairs.shape[1], LANES):
+            total = load(pairs, j, column)
+            for i in range(count):
+                total = add_product(total, repeat(alpha[first + i, j]), load(ratios, i, column))
+            store(pairs, j, column, total)
+
+
+@_compiled
+def _backward_scaled(alpha: Floats, steps: Transitions, marginals: Floats, pairs: Floats) -> None:
+    """`pairs`, times the transitions, are the expected counts."""
+    length, tags = alpha.shape
+    ratios, product = _wide(_TILE, tags), _wide(1, tags)
+    for t in range(length - 2, -1, -1):
+        _multiply(alpha, t, steps.outgoing, product)
+        slot = t % _TILE
+        for k in range(tags):  # An unreachable tag has no marginal either.
+            ratios[slot, k] = marginals[t + 1, k] / max(product[0, k], 1e-300)
+        _multiply(ratios, slot, steps.incoming, product)
+        for k in range(tags):
+            marginals[t, k] = alpha[t, k] * product[0, k]
+        if slot == 0:
+            _add_pairs(alpha, t, ratios, min(_TILE, length - 1 - t), pairs)
+
+
+@_compiled
+def _backward_log(alpha: Floats, incoming: Floats, marginals: Floats, counts: Floats) -> None:
+    length, tags = alpha.shape
+    for t in range(length - 1, 0, -1):
+        marginals[t - 1] = 0.0
+        for k in range(tags):
+            reached = _log_dot(alpha[t - 1], incoming[k])
+            for j in range(tags if reached > -np.inf else 0):
+                pair = marginals[t, k] * np.exp(alpha[t - 1, j] + incoming[k, j] - reached)
+                counts[j, k] += pair
+                marginals[t - 1, j] += pair
+
+
+@_compiled
+def backward(
+    bounds: Integers,
+    messages: Messages,
+    steps: Transitions,
+    weights: Floats,
+    rows: Integers,
+    out: Scores,
+) -> Floats:
+    """Write each word's marginals into its row of `out`, and return the counts of the steps.
+
+    `weights` (words,) holds each sequence's factor at its first word.
+    """
+    tags = out.shape[1]
+    counts, pairs = np.zeros((tags + 1, tags + 1)), _wide(tags, tags)
+    for index in range(len(bounds) - 1):
+        first, end = bounds[index], bounds[index + 1]
+        if end == first or messages.log_scale[end - 1] == -np.inf:
+            continue
+        alpha, marginals = messages.alpha[first:end], np.empty((end - first, tags))
+        scaled, total = messages.scaled[first], messages.log_scale[end - 1]
+        for k in range(tags):
+            share = alpha[-1, k] if scaled else np.exp(alpha[-1, k] - total)
+            marginals[-1, k] = weights[first] * share
+        if scaled:
+            _backward_scaled(alpha, steps, marginals, pairs)
+        else:
+            _backward_log(alpha, steps.log_incoming, marginals, counts)
+        _hand_over(marginals, rows[first:end], out, counts)
+    for j in range(tags if steps.scalable else 0):
+        for k in range(tags):
+            counts[j, k] += pairs[j, k] * steps.outgoing[j, k]
+    return counts
+
+
+@_compiled
+def _hand_over(marginals: Floats, rows: Integers, out: Scores, counts: Floats) -> None:
+    length, tags = marginals.shape
+    for t in range(length):
+        row = rows[t]
+        for k in range(tags):
+            out[row, k] = marginals[t, k]
+    for k in range(tags):
+        counts[tags, k] += marginals[0, k]
+        counts[k, tags] += marginals[-1, k]
+
+
+@_compiled
+def score_paths(bounds: Integers, unary: Floats, steps: Floats, path: Integers) -> Floats:
+    scores = np.zeros(len(bounds) - 1)
+    for index in range(len(scores)):
+        for t in range(bounds[index], bounds[index + 1]):
+            step = steps[path[t - 1], path[t]] if t > bounds[index] else 0.0
+            scores[index] += unary[t, path[t]] + step
+    return scores
+
+
+@_compiled
+def subtract_paths(
+    bounds: Integers, path: Integers, weights: Floats, rows: Integers, out: Scores, counts: Floats
+) -> None:
+    """Take the tags and steps of `path` away from the results of `backward`."""
+    edge = len(counts) - 1
+    for index in range(len(bounds) - 1):
+        first, end, previous = bounds[index], bounds[index + 1], edge
+        for t in range(first, end):
+            out[rows[t], path[t]] -= weights[first]
+            counts[previous, path[t]] -= weights[first]
+            previous = path[t]
+        if end > first:
+            counts[previous, edge] -= weights[first]
+
+
+@_compiled
+def _best_prefixes(unary: Floats, outgoing: Floats) -> Floats:
+    """Wide (words, tags): the score of the best prefix that ends there."""
+    length, tags = unary.shape
+    best = _wide(length, tags)
+    for t in range(length):
+        for column in range(0, best.shape[1] if t else 0, LANES):
+            reached = repeat(-np.inf)
+            for j in range(tags):
+                reached = max_sum(reached, repeat(best[t - 1, j]), load(outgoing, j, column))
+            store(best, t, column, reached)
+        for k in range(tags):
+            best[t, k] += unary[t, k]
+    return best
+
+
+@_compiled
+def viterbi(bounds: Integers, unary: Floats, steps: Floats, path: Integers) -> None:
+    tags = unary.shape[1]
+    outgoing, incoming = _wide(tags, tags), np.zeros((tags + 1, tags))
+    for j in range(tags):
+        for k in range(tags):
+            outgoing[j, k] = incoming[k, j] = steps[j, k]
+    for index in range(len(bounds) - 1):
+        first, end, following = bounds[index], bounds[index + 1], tags
+        best = _best_prefixes(unary[first:end], outgoing)
+        # Finding the one back-pointer that is needed beats storing all of them.
+        for t in range(end - first - 1, -1, -1):
+            path[first + t] = following = _argmax(best[t], incoming[following])
