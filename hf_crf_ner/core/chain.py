@@ -14,7 +14,7 @@ from torch.autograd.function import once_differentiable
 from .errors import NerError
 from .lanes import HAS_NUMBA
 from .numba_lattice import NumbaLattice
-from .potentials import Integers, Lattice, Potentials
+from .potentials import Floats, Integers, Lattice, Potentials
 from .span_table import SpanTable
 from .spans import Span
 from .tagset import IGNORED, TagSet
@@ -31,7 +31,7 @@ class _LogSum(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, lattice: Lattice, path: Integers | None, *scores: Tensor) -> Tensor:
-        ctx.lattice, ctx.path, ctx.device = lattice, path, scores[-1].device
+        ctx.lattice, ctx.path = lattice, path
         total = lattice.log_partition()
         return total if path is None else lattice.path_scores(path) - total
 
@@ -40,7 +40,6 @@ class _LogSum(torch.autograd.Function):
     def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
         signed = weights if ctx.path is None else -weights
         emissions, counts = ctx.lattice.gradients(signed, ctx.path)
-        counts = counts.to(ctx.device, torch.float32) if ctx.device.type == "mps" else counts
         return None, None, emissions, counts[-1, :-1], counts[:-1, :-1], counts[:-1, -1]
 
 
@@ -55,16 +54,20 @@ class Chain:
         self, emissions: Tensor, mask: Tensor, tagset: TagSet, steps: Steps, *, constrained: bool
     ) -> None:
         """`emissions` (rows, tags) has a row for each position, or for each unmasked one."""
-        # Apple's GPUs have no float64.
-        device = torch.device("cpu") if emissions.device.type == "mps" else emissions.device
-        self._emissions = emissions.to(device, torch.promote_types(emissions.dtype, torch.float32))
+        if emissions.is_mps:  # Apple's GPUs have no float64.
+            emissions, steps = emissions.cpu(), (steps[0].cpu(), steps[1].cpu(), steps[2].cpu())
+        self._emissions = emissions if emissions.dtype == torch.float64 else emissions.float()
         self._mask, self._tagset, self._steps, self._constrained = mask, tagset, steps, constrained
-        used = mask.cpu().numpy()
+        used = mask.numpy(force=True)
         self._positions, self._lengths = np.flatnonzero(used), used.sum(1)
-        rows = self._positions if len(emissions) == used.size else np.arange(len(emissions))
-        table = _step_table(steps, tagset, device, constrained=constrained)
-        self._potentials = Potentials(self._emissions.detach(), table, rows, self._lengths)
-        backend = NumbaLattice if HAS_NUMBA and device.type == "cpu" else TorchLattice
+        self._potentials = Potentials(
+            emissions=self._emissions.detach(),
+            steps=_step_table(steps, tagset, constrained=constrained),
+            rows=self._positions if len(emissions) == used.size else np.arange(len(emissions)),
+            lengths=self._lengths,
+            bounds=np.concatenate(([0], self._lengths.cumsum())),
+        )
+        backend = NumbaLattice if HAS_NUMBA and emissions.is_cpu else TorchLattice
         self._lattice: Lattice = backend(self._potentials)
 
     def log_partition(self) -> Tensor:
@@ -76,7 +79,11 @@ class Chain:
 
         Tags at masked positions are ignored. A path that the constraints forbid is an error.
         """
-        return self._result(self._log_sum(self._checked_path(tags)))
+        path = self._path(tags)
+        values = self._log_sum(path)
+        if self._constrained and not np.isfinite(values.numpy(force=True)).all():
+            self._check_valid(path)
+        return self._result(values)
 
     def viterbi(self) -> Tensor:
         """(batch, positions): the most probable path, with -100 at masked positions."""
@@ -146,11 +153,12 @@ class Chain:
     @cached_property
     def _span_table(self) -> SpanTable:
         lattice, transitions = self._lattice, self._potentials.steps[:-1, :-1]
-        tensors = (lattice.unary(), transitions, lattice.log_alpha(), self._marginals)
-        return SpanTable(self._tagset, self._lengths, *(t.cpu().numpy() for t in tensors))
+        tensors = (lattice.unary(), lattice.log_alpha(), self._marginals)
+        unary, log_alpha, marginals = (tensor.numpy(force=True) for tensor in tensors)
+        return SpanTable(self._tagset, self._lengths, unary, transitions, log_alpha, marginals)
 
     def _result(self, values: Tensor) -> Tensor:
-        return values.to(self._emissions.dtype).to(self._mask.device)
+        return values.to(self._mask.device, self._emissions.dtype)
 
     def _spread(self, packed: Tensor, fill: float) -> Tensor:
         """(unmasked positions, ...) -> (batch, positions, ...)."""
@@ -164,7 +172,7 @@ class Chain:
 
     def _check_solvable(self) -> None:
         """Decoding NaN would give an arbitrary path. A loss may be NaN: loss scaling needs that."""
-        steps_hold = float(self._potentials.steps.max()) < math.inf
+        steps_hold = self._potentials.steps.max() < math.inf
         if steps_hold and math.isfinite(self._potentials.emissions.sum()):  # The quick, usual case.
             return
         broken = ~self._lattice.unary().amax(1).isfinite()
@@ -175,36 +183,39 @@ class Chain:
                 "diverged, so train again, with a lower learning rate."
             )
 
-    def _checked_path(self, tags: Tensor) -> Integers:
+    def _path(self, tags: Tensor) -> Integers:
         if tags.shape != self._mask.shape or tags.is_floating_point():
             raise NerError(
                 f"`tags` must be integers of shape {tuple(self._mask.shape)}; "
                 f"got {tags.dtype} of shape {tuple(tags.shape)}."
             )
-        ids, labels = tags.long().cpu().numpy().take(self._positions), self._tagset.labels
+        ids, labels = tags.long().numpy(force=True).take(self._positions), self._tagset.labels
         if (foreign := (ids < 0) | (ids >= len(labels))).any():
             index = int(foreign.argmax())
             raise NerError(
                 f"Tag {ids[index]} at {self._place(index)} is not an id from 0 to "
                 f"{len(labels) - 1}; to skip it, call crf(emissions, mask=tags != {ids[index]})."
             )
-        broken = self._tagset.violations(ids, self._lengths)
-        if self._constrained and broken.any():
-            index = int(broken.argmax())
-            raise NerError(
-                f"{labels[ids[index]]!r} at {self._place(index)} is not valid "
-                f"{self._tagset.scheme.upper()} there; mend or convert the tags."
-            )
         return ids
 
+    def _check_valid(self, path: Integers) -> None:
+        if (broken := self._tagset.violations(path, self._lengths)).any():
+            index = int(broken.argmax())
+            raise NerError(
+                f"{self._tagset.labels[path[index]]!r} at {self._place(index)} is not valid "
+                f"{self._tagset.scheme.upper()} there; mend or convert the tags."
+            )
 
-def _step_table(steps: Steps, tagset: TagSet, device: torch.device, *, constrained: bool) -> Tensor:
+
+def _step_table(steps: Steps, tagset: TagSet, *, constrained: bool) -> Floats:
     """The steps as `Potentials` holds them."""
-    start, transitions, end = (scores.detach() for scores in steps)
-    table = torch.zeros(tagset.forbidden.shape, dtype=torch.float64, device=device)
-    table[-1, :-1], table[:-1, :-1], table[:-1, -1] = start, transitions, end
+    table = np.zeros(tagset.forbidden.shape)
+    table[-1, :-1], table[:-1, :-1], table[:-1, -1] = (
+        (scores.float() if scores.dtype == torch.bfloat16 else scores).numpy(force=True)
+        for scores in steps
+    )
     if constrained:
-        table.masked_fill_(torch.from_numpy(tagset.forbidden).to(device), -torch.inf)
+        table[tagset.forbidden] = -np.inf
     return table
 
 

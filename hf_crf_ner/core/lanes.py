@@ -83,11 +83,16 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
 
 
 @_intrinsic
-def max_sum(_: Any, best: Any, left: Any, right: Any) -> Any:
-    """max(best, left + right)."""
-
+def add(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        total = builder.fadd(*arguments[1:])
-        return builder.select(builder.fcmp_ordered(">", total, arguments[0]), total, arguments[0])
+        return builder.fadd(*arguments)
 
-    return _lanes(_lanes, _lanes, _lanes), emit
+    return _lanes(_lanes, _lanes), emit
+
+
+@_intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _lanes(_lanes, _lanes), emit

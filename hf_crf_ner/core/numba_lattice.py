@@ -6,7 +6,7 @@ tags. A sequence whose numbers come near underflow is redone in log space.
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from torch import Tensor
 
 from .numba_passes import (
     Messages,
+    Table,
     Transitions,
     backward,
     fill_unary,
@@ -39,15 +40,14 @@ class NumbaLattice:
     """A `Lattice` that shares out large batches among as many threads as torch uses."""
 
     def __init__(self, potentials: Potentials) -> None:
-        self._emissions = potentials.emissions.contiguous().numpy()
-        self._steps, self._rows = potentials.steps.numpy(), potentials.rows
+        emissions, steps = potentials.emissions.numpy(), potentials.steps
+        self._table = Table(np.ascontiguousarray(emissions), steps, potentials.rows)
         self._lengths, self._bounds = potentials.lengths, potentials.bounds
-        self._unary = np.empty((len(self._rows), self._emissions.shape[1]))
-        fill_unary(self._bounds, self._emissions, self._rows, self._steps, self._unary)
+        self._shape = len(potentials.rows), emissions.shape[1]
 
     def _shared_out(self, work: Callable[[Integers], Result]) -> list[Result]:
         """The results of `work` on the bounds of each thread's sequences."""
-        words, tags = self._unary.shape
+        words, tags = self._shape
         worth = words * (tags * tags + _WORK_PER_WORD) // _WORK_PER_THREAD
         threads = min(torch.get_num_threads(), worth, len(self._lengths))
         if threads < 2:
@@ -61,36 +61,34 @@ class NumbaLattice:
 
     @cached_property
     def _transitions(self) -> Transitions:
-        return transitions_of(self._steps)
+        return transitions_of(self._table.steps)
 
     @cached_property
     def _messages(self) -> Messages:
-        unary, transitions = self._unary, self._transitions
-        out = Messages(np.empty_like(unary), np.empty(len(unary)), np.empty(len(unary), np.bool_))
+        words, transitions = self._shape[0], self._transitions
+        out = Messages(np.empty(self._shape), np.empty(words), np.empty(words, np.bool_))
 
         def work(bounds: Integers) -> None:
-            words = slice(bounds[0], bounds[-1])
+            fill_unary(bounds, self._table, out.alpha, out.scaled)
+            mine = out.alpha[bounds[0] : bounds[-1]]
             with np.errstate(all="ignore"):  # NumPy's exp is vectorised, and Numba's is not.
-                np.exp(unary[words], out=out.alpha[words])
-            forward(bounds, unary, transitions, out)
+                np.exp(mine, out=mine)
+            forward(bounds, self._table, transitions, out)
 
         self._shared_out(work)
         return out
 
     def _expectations(self, weights: Floats, rows: Integers, out: NDArray[Any]) -> Floats:
-        work = partial(
-            backward,
-            messages=self._messages,
-            steps=self._transitions,
-            weights=weights,
-            rows=rows,
-            out=out,
+        messages, steps = self._messages, self._transitions
+        counts, *others = self._shared_out(
+            lambda bounds: backward(bounds, messages, steps, weights, rows, out)
         )
-        counts, *others = self._shared_out(work)
         return sum(others, counts)
 
     def unary(self) -> Tensor:
-        return torch.from_numpy(self._unary)
+        unary = np.empty(self._shape)
+        fill_unary(self._bounds, self._table, unary, np.empty(len(unary), np.bool_))
+        return torch.from_numpy(unary)
 
     def log_partition(self) -> Tensor:
         totals, filled = np.zeros(len(self._lengths)), self._lengths > 0
@@ -98,7 +96,7 @@ class NumbaLattice:
         return torch.from_numpy(totals)
 
     def path_scores(self, path: Integers) -> Tensor:
-        return torch.from_numpy(score_paths(self._bounds, self._unary, self._steps, path))
+        return torch.from_numpy(score_paths(self._bounds, self._table, path))
 
     def log_alpha(self) -> Tensor:
         alpha, log_scale, at_first = self._messages
@@ -107,18 +105,22 @@ class NumbaLattice:
         return torch.where(scaled, shares.log() + scale, shares)
 
     def marginals(self) -> Tensor:
-        marginals = np.zeros_like(self._unary)
+        marginals = np.zeros(self._shape)
         self._expectations(np.ones(len(marginals)), np.arange(len(marginals)), marginals)
         return torch.from_numpy(marginals)
 
     def gradients(self, weights: Tensor, path: Integers | None) -> tuple[Tensor, Tensor]:
-        out, each = np.zeros_like(self._emissions), weights.numpy().repeat(self._lengths)
-        counts = self._expectations(each, self._rows, out)
+        emissions, _, rows = self._table
+        out, each = (
+            np.zeros(emissions.shape, emissions.dtype),
+            weights.numpy().repeat(self._lengths),
+        )
+        counts = self._expectations(each, rows, out)
         if path is not None:
-            subtract_paths(self._bounds, path, each, self._rows, out, counts)
+            subtract_paths(self._bounds, path, each, rows, out, counts)
         return torch.from_numpy(out), torch.from_numpy(counts)
 
     def viterbi(self) -> Tensor:
-        path = np.empty(len(self._unary), np.int64)
-        self._shared_out(lambda bounds: viterbi(bounds, self._unary, self._steps, path))
+        path = np.empty(self._shape[0], np.int64)
+        self._shared_out(lambda bounds: viterbi(bounds, self._table, path))
         return torch.from_numpy(path)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .lanes import HAS_NUMBA, LANES, add_product, load, max_sum, repeat, store
+from .lanes import HAS_NUMBA, LANES, add, add_product, load, maximum, repeat, store
 from .potentials import LARGEST_SCORE, SMALLEST_SHARE, Floats, Integers
+from .tagset import Mask
 
 try:
     from numba import njit
@@ -40,6 +41,14 @@ def _compiled(kernel: Kernel) -> Kernel:
         return cast(Kernel, njit(**options)(kernel))
 
 
+class Table(NamedTuple):
+    """The arrays of `Potentials`."""
+
+    emissions: Scores
+    steps: Floats
+    rows: Integers
+
+
 class Transitions(NamedTuple):
     """The forms that the sum passes use."""
 
@@ -52,7 +61,7 @@ class Transitions(NamedTuple):
 class Messages(NamedTuple):
     alpha: Floats  # (words, tags): shares that sum to 1, or logs where not `scaled`.
     log_scale: Floats  # (words,): the log-partition, at a sequence's last word.
-    scaled: NDArray[np.bool_]  # (words,): at a sequence's first word.
+    scaled: Mask  # (words,): at a sequence's first word.
 
 
 @_compiled
@@ -78,19 +87,37 @@ def transitions_of(steps: Floats) -> Transitions:
 
 
 @_compiled
-def fill_unary(
-    bounds: Integers, emissions: Scores, rows: Integers, steps: Floats, unary: Floats
-) -> None:
-    tags = unary.shape[1]
+def _fill_sequence(table: Table, first: int, end: int, unary: Floats) -> bool:
+    """Write one sequence's emissions, with its start and end scores. True if any is extreme."""
+    emissions, steps, rows = table
+    tags, extreme = emissions.shape[1], False
+    for t in range(end - first):
+        row = rows[first + t]
+        for k in range(tags):
+            unary[t, k] = emissions[row, k]
+    for k in range(tags if end > first else 0):
+        unary[0, k] += steps[tags, k]
+        unary[end - first - 1, k] += steps[k, tags]
+    scores = unary.reshape(-1)
+    for i in range(len(scores)):
+        extreme |= _is_extreme(scores[i])
+    return extreme
+
+
+@_compiled
+def fill_unary(bounds: Integers, table: Table, unary: Floats, moderate: Mask) -> None:
+    """`moderate` (words,) is set at each sequence's first word."""
     for index in range(len(bounds) - 1):
         first, end = bounds[index], bounds[index + 1]
-        for t in range(first, end):
-            row = rows[t]
-            for k in range(tags):
-                unary[t, k] = emissions[row, k]
-        for k in range(tags if end > first else 0):
-            unary[first, k] += steps[tags, k]
-            unary[end - 1, k] += steps[k, tags]
+        if end > first:
+            moderate[first] = not _fill_sequence(table, first, end, unary[first:end])
+
+
+@_compiled
+def _unary_of(table: Table, first: int, end: int) -> Floats:
+    unary = np.empty((end - first, table.emissions.shape[1]))
+    _fill_sequence(table, first, end, unary)
+    return unary
 
 
 @_compiled
@@ -114,23 +141,35 @@ def _log_dot(scores: Floats, bonus: Floats) -> float:
 
 
 @_compiled
-def _multiply(vectors: Floats, row: int, matrix: Floats, out: Floats) -> None:
-    """out[0] = vectors[row] @ matrix, both wide."""
-    for column in range(0, matrix.shape[1], LANES):
-        total = repeat(0.0)
-        for j in range(len(matrix)):
-            total = add_product(total, repeat(vectors[row, j]), load(matrix, j, column))
-        store(out, 0, column, total)
+def _dot(vector: Floats, matrix: Floats, column: int) -> Any:
+    """vector @ matrix[:, column : column + LANES], in four sums that need not wait for another."""
+    a = b = c = d = repeat(0.0)
+    whole = len(vector) // 4 * 4
+    for j in range(0, whole, 4):
+        a = add_product(a, repeat(vector[j]), load(matrix, j, column))
+        b = add_product(b, repeat(vector[j + 1]), load(matrix, j + 1, column))
+        c = add_product(c, repeat(vector[j + 2]), load(matrix, j + 2, column))
+        d = add_product(d, repeat(vector[j + 3]), load(matrix, j + 3, column))
+    for j in range(whole, len(vector)):
+        a = add_product(a, repeat(vector[j]), load(matrix, j, column))
+    return add(add(a, b), add(c, d))
 
 
 @_compiled
-def _forward_scaled(unary: Floats, outgoing: Floats, alpha: Floats, log_scale: Floats) -> bool:
+def _multiply(vector: Floats, matrix: Floats, out: Floats) -> None:
+    """out[0] = vector @ matrix, both wide."""
+    for column in range(0, matrix.shape[1], LANES):
+        store(out, 0, column, _dot(vector, matrix, column))
+
+
+@_compiled
+def _forward_scaled(outgoing: Floats, alpha: Floats, log_scale: Floats) -> bool:
     """Turn `alpha`, which holds exp(unary), into shares; False if that could underflow."""
-    length, tags = unary.shape
+    length, tags = alpha.shape
     reached, total, unsafe = np.ones((1, outgoing.shape[1])), 0.0, False
     for t in range(length):
         if t:
-            _multiply(alpha, t - 1, outgoing, reached)
+            _multiply(alpha[t - 1], outgoing, reached)
         scale = 0.0
         for k in range(tags):
             scale += alpha[t, k] * reached[0, k]
@@ -139,9 +178,9 @@ def _forward_scaled(unary: Floats, outgoing: Floats, alpha: Floats, log_scale: F
             alpha[t, k] *= reached[0, k] * inverse
         total += np.log(scale)
         log_scale[t] = total
-    scores, shares = unary.reshape(-1), alpha.reshape(-1)
-    for i in range(len(scores)):
-        unsafe |= _is_extreme(scores[i]) | ((shares[i] != 0.0) & (not shares[i] > SMALLEST_SHARE))
+    shares = alpha.reshape(-1)
+    for i in range(len(shares)):
+        unsafe |= (shares[i] != 0.0) & (not shares[i] > SMALLEST_SHARE)
     return not unsafe
 
 
@@ -155,27 +194,25 @@ def _forward_log(unary: Floats, incoming: Floats, alpha: Floats, log_scale: Floa
 
 
 @_compiled
-def forward(bounds: Integers, unary: Floats, steps: Transitions, out: Messages) -> None:
-    """`out.alpha` comes in as exp(unary)."""
+def forward(bounds: Integers, table: Table, steps: Transitions, out: Messages) -> None:
+    """`out` comes in with exp(unary) as `alpha`, and the moderate sequences as `scaled`."""
     for index in range(len(bounds) - 1):
         first, end = bounds[index], bounds[index + 1]
         if end == first:
             continue
-        scores, alpha, log_scale = unary[first:end], out.alpha[first:end], out.log_scale[first:end]
-        scaled = steps.scalable and _forward_scaled(scores, steps.outgoing, alpha, log_scale)
-        out.scaled[first] = scaled
-        if not scaled:
-            _forward_log(scores, steps.log_incoming, alpha, log_scale)
+        alpha, log_scale = out.alpha[first:end], out.log_scale[first:end]
+        hopeful = steps.scalable and out.scaled[first]
+        out.scaled[first] = hopeful and _forward_scaled(steps.outgoing, alpha, log_scale)
+        if not out.scaled[first]:
+            _forward_log(_unary_of(table, first, end), steps.log_incoming, alpha, log_scale)
 
 
 @_compiled
-def _add_pairs(alpha: Floats, first: int, ratios: Floats, count: int, pairs: Floats) -> None:
-    """pairs += alpha[first : first + count].T @ ratios[:count], both wide."""
+def _add_pairs(alpha: Floats, ratios: Floats, pairs: Floats) -> None:
+    """pairs += alpha.T @ ratios, both wide."""
     for j in range(len(pairs)):
         for column in range(0, pairs.shape[1], LANES):
-            total = load(pairs, j, column)
-            for i in range(count):
-                total = add_product(total, repeat(alpha[first + i, j]), load(ratios, i, column))
+            total = add(load(pairs, j, column), _dot(alpha[:, j], ratios, column))
             store(pairs, j, column, total)
 
 
@@ -185,15 +222,15 @@ def _backward_scaled(alpha: Floats, steps: Transitions, marginals: Floats, pairs
     length, tags = alpha.shape
     ratios, product = _wide(_TILE, tags), _wide(1, tags)
     for t in range(length - 2, -1, -1):
-        _multiply(alpha, t, steps.outgoing, product)
+        _multiply(alpha[t], steps.outgoing, product)
         slot = t % _TILE
         for k in range(tags):  # An unreachable tag has no marginal either.
             ratios[slot, k] = marginals[t + 1, k] / max(product[0, k], 1e-300)
-        _multiply(ratios, slot, steps.incoming, product)
+        _multiply(ratios[slot, :tags], steps.incoming, product)
         for k in range(tags):
             marginals[t, k] = alpha[t, k] * product[0, k]
         if slot == 0:
-            _add_pairs(alpha, t, ratios, min(_TILE, length - 1 - t), pairs)
+            _add_pairs(alpha[t : min(t + _TILE, length - 1)], ratios, pairs)
 
 
 @_compiled
@@ -257,12 +294,16 @@ def _hand_over(marginals: Floats, rows: Integers, out: Scores, counts: Floats) -
 
 
 @_compiled
-def score_paths(bounds: Integers, unary: Floats, steps: Floats, path: Integers) -> Floats:
-    scores = np.zeros(len(bounds) - 1)
+def score_paths(bounds: Integers, table: Table, path: Integers) -> Floats:
+    emissions, steps, rows = table
+    scores, edge = np.zeros(len(bounds) - 1), len(steps) - 1
     for index in range(len(scores)):
+        previous = edge
         for t in range(bounds[index], bounds[index + 1]):
-            step = steps[path[t - 1], path[t]] if t > bounds[index] else 0.0
-            scores[index] += unary[t, path[t]] + step
+            scores[index] += emissions[rows[t], path[t]] + steps[previous, path[t]]
+            previous = path[t]
+        if previous != edge:
+            scores[index] += steps[previous, edge]
     return scores
 
 
@@ -283,31 +324,39 @@ def subtract_paths(
 
 
 @_compiled
+def _max_dot(vector: Floats, matrix: Floats, column: int) -> Any:
+    """`_dot` with maxima for sums and sums for products. Meeting a row twice does no harm."""
+    a = b = repeat(-np.inf)
+    half = len(vector) // 2
+    for j in range(len(vector) - half):
+        a = maximum(a, add(repeat(vector[j]), load(matrix, j, column)))
+        b = maximum(b, add(repeat(vector[j + half]), load(matrix, j + half, column)))
+    return maximum(a, b)
+
+
+@_compiled
 def _best_prefixes(unary: Floats, outgoing: Floats) -> Floats:
     """Wide (words, tags): the score of the best prefix that ends there."""
     length, tags = unary.shape
     best = _wide(length, tags)
     for t in range(length):
         for column in range(0, best.shape[1] if t else 0, LANES):
-            reached = repeat(-np.inf)
-            for j in range(tags):
-                reached = max_sum(reached, repeat(best[t - 1, j]), load(outgoing, j, column))
-            store(best, t, column, reached)
+            store(best, t, column, _max_dot(best[t - 1, :tags], outgoing, column))
         for k in range(tags):
             best[t, k] += unary[t, k]
     return best
 
 
 @_compiled
-def viterbi(bounds: Integers, unary: Floats, steps: Floats, path: Integers) -> None:
-    tags = unary.shape[1]
+def viterbi(bounds: Integers, table: Table, path: Integers) -> None:
+    steps, tags = table.steps, table.emissions.shape[1]
     outgoing, incoming = _wide(tags, tags), np.zeros((tags + 1, tags))
     for j in range(tags):
         for k in range(tags):
             outgoing[j, k] = incoming[k, j] = steps[j, k]
     for index in range(len(bounds) - 1):
         first, end, following = bounds[index], bounds[index + 1], tags
-        best = _best_prefixes(unary[first:end], outgoing)
+        best = _best_prefixes(_unary_of(table, first, end), outgoing)
         # Finding the one back-pointer that is needed beats storing all of them.
         for t in range(end - first - 1, -1, -1):
             path[first + t] = following = _argmax(best[t], incoming[following])

@@ -1,9 +1,7 @@
 """The scores of a batch of chains, and what a back end computes from them."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +17,7 @@ LARGEST_SCORE = math.log(1e50)
 SMALLEST_SHARE = 1e-100
 
 
-@dataclass(frozen=True)
-class Potentials:
+class Potentials(NamedTuple):
     """Scores without gradients, in which minus infinity forbids.
 
     The words of all sequences are counted one after another. In `steps`, a last, extra tag stands
@@ -28,14 +25,10 @@ class Potentials:
     """
 
     emissions: Tensor  # (rows, tags), float32 or float64.
-    steps: Tensor  # (tags + 1, tags + 1), float64.
+    steps: Floats  # (tags + 1, tags + 1)
     rows: Integers  # (words,): the row of each word.
     lengths: Integers  # (sequences,)
-
-    @cached_property
-    def bounds(self) -> Integers:
-        """(sequences + 1,): the first word of each sequence, then the number of words."""
-        return np.concatenate(([0], self.lengths.cumsum()))
+    bounds: Integers  # (sequences + 1,): the first word of each sequence, then their number.
 
 
 class Lattice(Protocol):

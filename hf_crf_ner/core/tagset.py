@@ -68,8 +68,7 @@ class TagSet:
         starts = ends - lengths[lengths > 0]
         known = ids >= 0
         tags = np.where(known, ids, 0)
-        broken = np.empty_like(known)
-        broken[1:] = ~self.transition.take(tags[:-1] * len(self) + tags[1:]) & known[:-1]
+        broken = ~self.transition[np.roll(tags, 1), tags] & np.roll(known, 1)
         broken[starts] = ~self.start[tags[starts]]
         broken[ends - 1] |= ~self.end[tags[ends - 1]]
         return np.logical_and(broken, known)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .potentials import LARGEST_SCORE, SMALLEST_SHARE, Integers, Potentials
+from .potentials import LARGEST_SCORE, SMALLEST_SHARE, Floats, Integers, Potentials
 
 
 class _Shares(NamedTuple):
@@ -31,7 +31,8 @@ class TorchLattice:
     """
 
     def __init__(self, potentials: Potentials) -> None:
-        self._emissions, self._steps = potentials.emissions, potentials.steps
+        self._emissions = potentials.emissions
+        self._steps = self._moved(potentials.steps)
         self._transitions = self._steps[:-1, :-1]
         lengths, bounds = potentials.lengths, potentials.bounds
         owner = np.arange(len(lengths)).repeat(lengths)
@@ -54,8 +55,8 @@ class TorchLattice:
         self._unary[: self._starters] += self._steps[-1, :-1]
         self._unary[self._last] += self._steps[:-1, -1]
 
-    def _moved(self, indices: Integers) -> Tensor:
-        return torch.from_numpy(indices).to(self._emissions.device)
+    def _moved(self, array: Floats | Integers) -> Tensor:
+        return torch.from_numpy(array).to(self._emissions.device)
 
     def _slices(self, table: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Views of the rows of `table` before and after each step, for the running sequences."""
