@@ -66,7 +66,11 @@ class Messages(NamedTuple):
 
 @_compiled
 def _wide(rows: int, columns: int) -> Floats:
-    return np.zeros((rows, -(-columns // LANES) * LANES))
+    """Zeros, placed so that no `load` straddles two cache lines, which is half as slow again."""
+    width = -(-columns // LANES) * LANES
+    space = np.zeros(rows * width + LANES)
+    first = -(np.int64(space.ctypes.data) // space.itemsize) % LANES
+    return space[first : first + rows * width].reshape(rows, width)
 
 
 @_compiled
@@ -166,7 +170,8 @@ def _multiply(vector: Floats, matrix: Floats, out: Floats) -> None:
 def _forward_scaled(outgoing: Floats, alpha: Floats, log_scale: Floats) -> bool:
     """Turn `alpha`, which holds exp(unary), into shares; False if that could underflow."""
     length, tags = alpha.shape
-    reached, total, unsafe = np.ones((1, outgoing.shape[1])), 0.0, False
+    reached, total, unsafe = _wide(1, tags), 0.0, False
+    reached[:] = 1.0
     for t in range(length):
         if t:
             _multiply(alpha[t - 1], outgoing, reached)
@@ -226,7 +231,7 @@ def _backward_scaled(alpha: Floats, steps: Transitions, marginals: Floats, pairs
         slot = t % _TILE
         for k in range(tags):  # An unreachable tag has no marginal either.
             ratios[slot, k] = marginals[t + 1, k] / max(product[0, k], 1e-300)
-        _multiply(ratios[slot, :tags], steps.incoming, product)
+        _multiply(ratios[slot][:tags], steps.incoming, product)
         for k in range(tags):
             marginals[t, k] = alpha[t, k] * product[0, k]
         if slot == 0:
@@ -341,7 +346,7 @@ def _best_prefixes(unary: Floats, outgoing: Floats) -> Floats:
     best = _wide(length, tags)
     for t in range(length):
         for column in range(0, best.shape[1] if t else 0, LANES):
-            store(best, t, column, _max_dot(best[t - 1, :tags], outgoing, column))
+            store(best, t, column, _max_dot(best[t - 1][:tags], outgoing, column))
         for k in range(tags):
             best[t, k] += unary[t, k]
     return best
