@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .core.decoding import decode_f1
     from .core.errors import DataWarning, NerError
     from .core.example import Example
+    from .core.hash_options import HashEncoder
     from .core.model import CrfNerModel
     from .core.processor import CrfNerProcessor
     from .core.spans import Entity, Span
@@ -36,6 +37,7 @@ __all__ = [
     "DataWarning",
     "Entity",
     "Example",
+    "HashEncoder",
     "NameDropout",
     "NerError",
     "Scores",
@@ -67,6 +69,7 @@ _MODULES = {
     "DataWarning": "core.errors",
     "Entity": "core.spans",
     "Example": "core.example",
+    "HashEncoder": "core.hash_options",
     "NameDropout": "training.name_dropout",
     "NerError": "core.errors",
     "Scores": "scoring.scores",

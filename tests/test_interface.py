@@ -8,8 +8,8 @@ import hf_crf_ner as ner
 
 NAMES = """
     CRF Chain CrfNerConfig CrfNerModel CrfNerProcessor CrfNerTrainer DataWarning Entity Example
-    NameDropout NerError Scores Span Tagger decode_f1 from_dataset inspect load load_corpus
-    load_metric make_compute_metrics read score split to_dataset train write
+    HashEncoder NameDropout NerError Scores Span Tagger decode_f1 from_dataset inspect load
+    load_corpus load_metric make_compute_metrics read score split to_dataset train write
 """
 METHODS = {
     "Chain": "log_partition log_prob marginals restrict span_marginals viterbi",

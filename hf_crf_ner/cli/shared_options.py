@@ -115,6 +115,7 @@ def check_apart(output: str, taken: Collection[Path]) -> Path:
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a folder or a Hub id")
     parser.add_argument("--revision", help="a branch, tag or commit of a Hub model")
+    parser.add_argument("--int8", action="store_true", help="run a transformer faster, on the CPU")
     group = parser.add_argument_group("decoding (the model's saved choice unless given)")
     group.add_argument(
         "--decoder",
@@ -129,7 +130,7 @@ def add_model(parser: ArgumentParser) -> None:
 def load_model(arguments: Namespace) -> "Tagger":
     from ..core.tagger import load
 
-    tagger = load(arguments.model, revision=arguments.revision)
+    tagger = load(arguments.model, revision=arguments.revision, int8=arguments.int8)
     if not Path(arguments.model).exists():
         say(f"Model: {arguments.model}, from the Hugging Face Hub.")
     return tagger

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.errors import DataWarning, NerError, printable
 from ..core.example import Example
 from ..core.folders import CHECKPOINTS, check_target, is_movable
+from ..core.hash_options import HashEncoder, resolve_encoder
 from ..core.hiding import MODES
 from ..core.schemes import SCHEMES
 from ..data.parts import Parts, load_parts
@@ -37,6 +38,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=SUPPRESS, help="default: 42")
     parser.add_argument("--quiet", action="store_true", help="show no progress")
     _add_model(parser)
+    _add_hash_encoder(parser)
     _add_fitting(parser)
     _add_name_dropout(parser)
     _add_decoding(parser)
@@ -50,7 +52,7 @@ def _add_model(parser: ArgumentParser) -> None:
         "--encoder",
         type=lambda name: None if name.lower() == "none" else name,
         metavar="NAME",
-        help="a Hub id, a folder, or none for word features alone "
+        help="a Hub id, a folder, hash for a small one that needs no download, or none for word features alone "
         "(default: distilbert/distilroberta-base, for English)",
     )
     add("--head", choices=("crf", "softmax"), help="default: crf")
@@ -60,17 +62,32 @@ def _add_model(parser: ArgumentParser) -> None:
         "--word-features",
         nargs="?",
         const=True,
-        type=lambda names: [name.strip() for name in names.split(",")],
+        type=_names,
         metavar="NAME,...",
         help="all, or some of: word, affixes, shape, capitalization, neighbors",
     )
     add("--no-word-features", dest="word_features", action="store_false", help="use none")
-    add("--layers", type=_layers, metavar="last|all|N,...", help="encoder layers to average")
+    add("--layers", type=_numbers, metavar="last|all|N,...", help="encoder layers to average")
     add("--pooling", choices=("first", "mean", "max"), help="how pieces make a word")
     add("--window", type=int, metavar="N", help="pieces that the encoder reads at once")
 
 
-def _layers(text: str) -> str | list[int]:
+def _add_hash_encoder(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("with --encoder hash", argument_default=SUPPRESS).add_argument
+    add("--attributes", type=_names, metavar="NAME,...", help="default: norm,prefix,suffix,shape")
+    add("--rows", type=_numbers, metavar="N,...", help="default: 5000,2500,2500,2500")
+    add("--hashes", type=int, metavar="N", help="default: 4")
+    add("--width", type=int, metavar="N", help="default: 96")
+    add("--depth", type=int, metavar="N", help="default: 4")
+    add("--min-frequency", type=int, metavar="N", help="use lookup tables instead of hashing")
+    add("--vectors", metavar="NAME", help="a word2vec text file, or an encoder's embeddings")
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _numbers(text: str) -> str | list[int]:
     try:
         return [int(number) for number in text.split(",")]
     except ValueError:
@@ -167,7 +184,14 @@ def _options(arguments: Namespace, output: Path) -> dict[str, Any]:
         raise NerError("--name-dropout-mode needs a rate; add --name-dropout 0.5, for example.")
     dropout = NameDropout(getattr(arguments, "rate", 0.0), **given(NameDropout))
     options = given(train) | {"name_dropout": dropout}
-    if options.get("finetune"):
+    is_hash = isinstance(resolve_encoder(options.get("encoder")), HashEncoder)
+    if is_hash:
+        options["encoder"] = HashEncoder(**given(HashEncoder))
+    elif stray := list(given(HashEncoder)):
+        raise NerError(
+            f"--{stray[0].replace('_', '-')} applies only with --encoder hash; add that."
+        )
+    if is_hash or options.get("finetune"):
         options.setdefault("checkpoint_dir", _checkpoints_for(output))
     return options
 

@@ -7,22 +7,41 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import groupby
+from itertools import chain, count
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .errors import NerError
 from .hiding import DELETED
 
+Integers = NDArray[np.int64]
+
 ABSENT = 0  # The hash of an attribute that is padding, or was deleted: it makes no feature.
+
+
+class _Kinds(dict[int, str]):
+    """A table for `str.translate` that fills itself."""
+
+    def __missing__(self, code: int) -> str:
+        char = chr(code)
+        kind = "X" if char.isupper() else "x" if char.isalpha() else "d" if char.isdigit() else char
+        return self.setdefault(code, kind)
+
+
+_KINDS = _Kinds()
+_LONG_RUN = re.compile(r"(.)\1{3,}", re.DOTALL)
 
 
 def _shape(word: str) -> str:
     """`Xxxx-dd` for `Apollo-11`: runs of one kind of character stop at three."""
-    kinds = (
-        "X" if char.isupper() else "x" if char.isalpha() else "d" if char.isdigit() else char
-        for char in word
-    )
-    return "".join("".join(run)[:3] for _, run in groupby(kinds))
+    return _shortened(word.translate(_KINDS))
+
+
+@lru_cache(maxsize=2**10)
+def _shortened(kinds: str) -> str:
+    return _LONG_RUN.sub(r"\1\1\1", kinds)
 
 
 def _letter_case(word: str) -> str:
@@ -93,20 +112,32 @@ def stable_hash(text: str) -> int:
     return int.from_bytes(digest, "big") or 1
 
 
-def hash_attributes(words: Sequence[str], attributes: tuple[str, ...]) -> list[tuple[int, ...]]:
-    """(words, attributes) hashes."""
-    return [_hash_word(word, index == 0, attributes) for index, word in enumerate(words)]
+def hash_attributes(sentences: Sequence[Sequence[str]], attributes: Sequence[str]) -> Integers:
+    """(words, attributes): the hashes of the words of all `sentences`, packed."""
+    words = list(chain.from_iterable(sentences))
+    distinct, rows = _factorized(words)
+    deleted = np.array([word.startswith(DELETED) for word in distinct], np.bool_)
+    spellings = [word.removeprefix(DELETED) for word in distinct]
+    table = np.empty((len(distinct), len(attributes)), np.int64)
+    for column, name in zip(table.T, attributes, strict=True):
+        column[:] = _hashes(f"{name}=", map(_ATTRIBUTES[name], spellings))
+        column[deleted & (name not in _ANONYMOUS)] = ABSENT
+    hashes: Integers = table[rows]
+    if "capitalization" in attributes:
+        # A capital letter says little at the start of a sentence, so there it is another feature.
+        lengths = np.array([len(sentence) for sentence in sentences], np.int64)
+        firsts = (lengths.cumsum() - lengths)[lengths > 0]
+        cases = (_letter_case(spellings[row]) for row in rows[firsts].tolist())
+        hashes[firsts, attributes.index("capitalization")] = _hashes("capitalization=^", cases)
+    return hashes
 
 
-@lru_cache(maxsize=2**16)
-def _hash_word(word: str, opens_sentence: bool, attributes: tuple[str, ...]) -> tuple[int, ...]:
-    # A capital letter says little at the start of a sentence, so there it is another feature.
-    marks = {"capitalization": "^"} if opens_sentence else {}
-    visible = _ANONYMOUS if word.startswith(DELETED) else attributes
-    word = word.removeprefix(DELETED)
-    return tuple(
-        stable_hash(f"{name}={marks.get(name, '')}{_ATTRIBUTES[name](word)}")
-        if name in visible
-        else ABSENT
-        for name in attributes
-    )
+def _hashes(prefix: str, values: Iterable[str]) -> Integers:
+    distinct, rows = _factorized(list(values))
+    return np.array([stable_hash(prefix + value) for value in distinct], np.int64)[rows]
+
+
+def _factorized(items: Sequence[str]) -> tuple[list[str], Integers]:
+    """The distinct items, and the place of each item among them."""
+    places = dict(zip(dict.fromkeys(items), count()))
+    return list(places), np.fromiter(map(places.__getitem__, items), np.int64, len(items))

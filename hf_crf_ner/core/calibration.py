@@ -43,7 +43,8 @@ class Calibration:
 
     def scored(self, chain: Chain, spans: Sequence[Sequence[Span]]) -> list[list[Span]]:
         """The given spans of each row, with their scores."""
-        return [self._rescored(row) for row in chain._scored(spans)]
+        rows = chain._scored(spans)
+        return rows if self == _IDENTITY else [self._rescored(row) for row in rows]
 
     def candidates(self, chain: Chain, min_score: float) -> list[list[Span]]:
         """For each row, every span that scores `min_score` or more."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from .config import CrfNerConfig, tagset_of
+from .config import CrfNerConfig, attributes_of, tagset_of
 from .errors import printable
 
 CARD = "README.md"
@@ -161,6 +161,12 @@ def _recipe(config: CrfNerConfig, summary: Mapping[str, Any]) -> Iterator[tuple[
         yield "encoder", f"{config.encoder_name or encoder.model_type}, {state}"
         yield "layers", ", ".join(map(str, config.layers or ())) or "last"
         yield "pooling", config.pooling
+    if (shape := config.hash_encoder) is not None:
+        tables = f"{shape['hashes']} hashes" if shape["hashes"] else "lookup tables"
+        yield "encoder", f"hash, width {shape['width']}, depth {shape['depth']}, {tables}"
+        yield "rows", ", ".join(map("{} {}".format, shape["attributes"], shape["rows"]))
+        if shape["vectors"]:
+            yield "fixed vectors", config.encoder_name or "from a local file or folder"
     yield "word features", ", ".join(config.word_features or ["none"])
     yield "head", f"{config.head}, {'constrained' if config.constrained else 'unconstrained'}"
     yield "tags", ", ".join(tagset.labels)
@@ -179,9 +185,10 @@ def _limits(config: CrfNerConfig) -> Iterator[str]:
         yield "Probabilities are the model's own and uncalibrated."
     if config.known_words is not None:
         yield "It reads every word that training did not show as unknown."
-    if config.word_features:
+    if attributes_of(config):
         yield 'It reads word features, so `pipeline("ner")` cannot run it; use the calls above.'
-    if config.word_features or config.known_words is not None:
+    has_lookup = config.hash_encoder is not None and not config.hash_encoder["hashes"]
+    if config.word_features or has_lookup or config.known_words is not None:
         yield "It stores hashes of training words, against which a guessed word can be checked."
 
 

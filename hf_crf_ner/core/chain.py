@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -139,8 +138,8 @@ class Chain:
 
     def _best_spans(self) -> list[list[Span]]:
         self._check_solvable()
-        path, bounds = self._lattice.viterbi().tolist(), self._potentials.bounds.tolist()
-        return [self._tagset.decode(path[first:end]) for first, end in pairwise(bounds)]
+        path = self._lattice.viterbi().numpy(force=True)
+        return self._tagset.decode_packed(path, self._potentials.bounds)
 
     def _scored(self, spans: Sequence[Sequence[Span]]) -> list[list[Span]]:
         return self._span_table.scored(spans)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .card import CARD
-from .config import CrfNerConfig
+from .config import CrfNerConfig, needs_tokenizer
 from .errors import NerError, counted, first_line, warn
 from .folders import MODEL_TYPE, replacing
 from .model import CrfNerModel
@@ -50,7 +50,7 @@ def load_checkpoint(name: str, **hub_options: Any) -> tuple[CrfNerModel, CrfNerP
         raise _damaged(
             name, f"its config does not fit {counted(len(faulty), 'tensor')}: {faulty[0]}."
         )
-    if model.encoder is not None and model._tokenizer is None:
+    if needs_tokenizer(model.config) and model._tokenizer is None:
         raise _damaged(name, "its tokenizer files are missing or unreadable.")
     return model, CrfNerProcessor(model.config, model._tokenizer)
 

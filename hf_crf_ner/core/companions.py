@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import AutoTokenizer, PreTrainedTokenizerBase, TokenizersBackend
+from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase, TokenizersBackend
 
 from .card import read_card, write_card
-from .config import CrfNerConfig
+from .config import CrfNerConfig, needs_tokenizer
 from .errors import NerError
 from .pretrained import has_vocabulary
 
@@ -28,14 +28,14 @@ def name_pipeline(config: CrfNerConfig) -> None:
 def save_companions(
     folder: Path, config: CrfNerConfig, tokenizer: PreTrainedTokenizerBase | None
 ) -> None:
-    tokenizer = _stand_in_tokenizer() if config.encoder_config is None else tokenizer
+    tokenizer = tokenizer if needs_tokenizer(config) else _stand_in_tokenizer()
     if tokenizer is not None:
         tokenizer.save_pretrained(folder)
     write_card(folder, config, read_card(folder))
 
 
 def _stand_in_tokenizer() -> PreTrainedTokenizerBase:
-    """Lets the stock pipeline reach a model of word features, which can say why it will not do."""
+    """Lets the stock pipeline reach a model without a transformer, which can say why it will not do."""
     backend = Tokenizer(models.WordLevel({"[UNK]": 0}, unk_token="[UNK]"))
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     return TokenizersBackend(tokenizer_object=backend, unk_token="[UNK]")
@@ -45,12 +45,15 @@ def saved_tokenizer(
     name: Any, config: CrfNerConfig, options: dict[str, Any]
 ) -> PreTrainedTokenizerBase | None:
     """The tokenizer beside a saved model, if it has one that can be read."""
-    if name is None or config.encoder_config is None:
+    if name is None or not needs_tokenizer(config):
         return None
     hub_options = {key: options[key] for key in _HUB_OPTIONS if key in options}
     try:
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-            name, config=config.encoder_config, trust_remote_code=False, **hub_options
+            name,
+            config=config.encoder_config or PreTrainedConfig(),
+            trust_remote_code=False,
+            **hub_options,
         )
     except Exception:  # `forward` needs none; whatever does need it says that it is missing.
         return None
@@ -58,7 +61,7 @@ def saved_tokenizer(
 
 
 def check_tokenizer(tokenizer: PreTrainedTokenizerBase | None, config: CrfNerConfig) -> None:
-    if tokenizer is None and config.encoder_config is not None:
+    if tokenizer is None and needs_tokenizer(config):
         raise NerError(
             "The model has no tokenizer: its tokenizer files are missing or unreadable, or its "
             "vocabulary was resized. Save the right one beside it, or use "

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
-from .attributes import templates
+from .attributes import attribute_names, templates
 from .calibration import Calibration
 from .decoding import Decoder
 from .errors import NerError, check_choice
 from .folders import MODEL_TYPE
+from .hash_options import ATTRIBUTES
 from .hiding import MODES
 from .tagset import TagSet
 
@@ -43,6 +44,8 @@ class CrfNerConfig(PreTrainedConfig):
     window: int = 512
     prefix_ids: list[int] | None = None
     suffix_ids: list[int] | None = None
+
+    hash_encoder: dict[str, Any] | None = None
 
     word_features: list[str] | None = None
     num_word_features: int = 0
@@ -82,6 +85,21 @@ def tagset_of(config: CrfNerConfig) -> TagSet:
 
 
 _tagset = lru_cache(maxsize=32)(TagSet)
+
+
+def hashed_attributes(config: CrfNerConfig) -> list[str]:
+    """The word attributes that the hash encoder reads, if there is one."""
+    return [ATTRIBUTES[name] for name in (config.hash_encoder or {}).get("attributes", ())]
+
+
+def attributes_of(config: CrfNerConfig) -> tuple[str, ...]:
+    """The columns of `word_attributes`. Those of the word features come first."""
+    return attribute_names([*(config.word_features or ()), *hashed_attributes(config)])
+
+
+def needs_tokenizer(config: CrfNerConfig) -> bool:
+    """Whether the model reads pieces: for a transformer, or to find fixed vectors."""
+    return config.encoder_config is not None or bool((config.hash_encoder or {}).get("vectors"))
 
 
 def decoder_of(config: CrfNerConfig) -> Decoder:

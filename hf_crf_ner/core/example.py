@@ -110,6 +110,10 @@ def tags_of(example: Example, scheme: str) -> list[str]:
 
 def with_predictions(example: Example, spans: Iterable[Span]) -> Example:
     """The example with `spans` as its entities. A prediction leaves no word unknown."""
-    return Example(
-        example.words, spans, doc_id=example.doc_id, text=example.text, offsets=example.offsets
-    )
+    # Tagging calls this for every sentence, so what was checked once is not checked again.
+    copy, assign = object.__new__(Example), object.__setattr__
+    for name in ("words", "doc_id", "text", "offsets"):
+        assign(copy, name, getattr(example, name))
+    assign(copy, "spans", checked_spans(spans, len(example.words)) if spans else ())
+    assign(copy, "unknown", frozenset())
+    return copy

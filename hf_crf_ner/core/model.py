@@ -1,8 +1,7 @@
 """The model: emissions from an encoder and word features, under a CRF or softmax head."""
 
-import copy
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -23,27 +22,28 @@ from .alignment import Alignment, repair_tags
 from .attributes import feature_names
 from .chain import Chain
 from .companions import check_tokenizer, name_pipeline, save_companions, saved_tokenizer
-from .config import CrfNerConfig, decoder_of, tagset_of
+from .config import (
+    CrfNerConfig,
+    attributes_of,
+    decoder_of,
+    hashed_attributes,
+    needs_tokenizer,
+    tagset_of,
+)
+from .creation import Start, start_hash, start_pretrained
 from .crf import CRF
 from .encoding import Layers, piece_states, pool_words
 from .errors import NerError, counted, warn
 from .example import Example
+from .hash_network import HashNetwork
+from .hash_options import HashEncoder, resolve_encoder
 from .heads import Head
-from .pretrained import (
-    head_dropout,
-    is_local,
-    layer_indices,
-    load_encoder,
-    load_tokenizer,
-    no_pooler,
-    quiet_transformers,
-    special_ids,
-    window_size,
-)
+from .int8 import is_quantized
+from .pretrained import no_pooler, quiet_transformers
 from .publishing import publish
 from .tagset import IGNORED, TagSet
 from .word_features import WordFeatures, occurring_keys
-from .word_starts import STARTS, guess_word_starts, piece_roles
+from .word_starts import STARTS, guess_word_starts
 
 _PUSH_OPTIONS = ("commit_message", "create_pr", "private", "token")
 
@@ -75,6 +75,10 @@ class CrfNerModel(PreTrainedModel):
             self.classifier = nn.Linear(inner.hidden_size, len(tagset))
             roles = torch.full((inner.vocab_size,), STARTS, dtype=torch.uint8)
             self.register_buffer("piece_roles", roles)
+        elif config.hash_encoder is not None:
+            self.hash_encoder = HashNetwork(config.hash_encoder, config.dropout)
+            self.dropout = nn.Dropout(config.dropout)
+            self.classifier = nn.Linear(config.hash_encoder["width"], len(tagset))
         else:
             self.tag_bias = nn.Parameter(torch.zeros(len(tagset)))
         if config.word_features:
@@ -88,7 +92,7 @@ class CrfNerModel(PreTrainedModel):
     @classmethod
     def from_encoder(
         cls,
-        name: str | os.PathLike[str] | None,
+        name: str | os.PathLike[str] | HashEncoder | None,
         *,
         labels: Sequence[str],
         head: str = "crf",
@@ -100,12 +104,14 @@ class CrfNerModel(PreTrainedModel):
         word_features: bool | Sequence[str] = False,
         vocabulary: Iterable[Example] | None = None,
     ) -> Self:
-        """A new head for the tags `labels` on the encoder `name`: a Hub id, a folder or None.
+        """A new head for the tags `labels` on an encoder.
 
-        Word features, which are always on without an encoder, get a weight for each feature of
-        the examples in `vocabulary`. docs/models.md describes the other options.
+        `name` is a Hub id, a folder, "hash", a `HashEncoder` or None. Word features, which are
+        always on without an encoder, get a weight for each feature of the examples in
+        `vocabulary`. docs/models.md describes the other options.
         """
-        tags = TagSet(labels).labels
+        tags, encoder = TagSet(labels).labels, resolve_encoder(name)
+        vocabulary = list(vocabulary) if isinstance(vocabulary, Iterator) else vocabulary
         features = feature_names(word_features or name is None)
         keys = occurring_keys(vocabulary, features) if features else torch.zeros(0)
         config = CrfNerConfig(
@@ -118,29 +124,16 @@ class CrfNerModel(PreTrainedModel):
             word_features=features or None,
             num_word_features=len(keys),
         )
-        model = cls(config) if name is None else cls._on(os.fspath(name), config, layers, window)
+        if isinstance(encoder, str):
+            start = start_pretrained(config, encoder, layers, window)
+        else:
+            start = Start() if encoder is None else start_hash(config, encoder, vocabulary)
+        model = cls(config)
+        start.fill(model)
+        model._tokenizer = start.tokenizer
         if features:
             model.word_features.keys.copy_(keys)
         return model.train(False)
-
-    @classmethod
-    def _on(
-        cls, name: str, config: CrfNerConfig, layers: str | Sequence[int], window: int | None
-    ) -> Self:
-        encoder, tokenizer = load_encoder(name), load_tokenizer(name)
-        # Sharing the live config would reset that encoder's attention, and it would read padding.
-        config.encoder_config = copy.deepcopy(encoder.config)
-        config.encoder_config._name_or_path = ""
-        config.encoder_name = None if is_local(name) else name
-        config.layers = layer_indices(layers, encoder.config)
-        config.dropout = head_dropout(encoder.config)
-        config.window = window_size(encoder, tokenizer, window)
-        config.prefix_ids, config.suffix_ids = special_ids(tokenizer)
-        model = cls(config)
-        model.encoder.load_state_dict(encoder.state_dict())
-        model.piece_roles.copy_(piece_roles(tokenizer, encoder.config.vocab_size))
-        model._tokenizer = tokenizer
-        return model
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
@@ -155,6 +148,8 @@ class CrfNerModel(PreTrainedModel):
         self, save_directory: str | os.PathLike[str], is_main_process: bool = True, **kwargs: Any
     ) -> None:
         """As for any model, with the tokenizer, the pipeline and a card as well."""
+        if is_quantized(self):
+            raise NerError("An int8 model cannot be saved; load it without `int8`, and save that.")
         folder, push = Path(save_directory), kwargs.pop("push_to_hub", False)
         name_pipeline(self.config)
         super().save_pretrained(folder, is_main_process, **kwargs)
@@ -296,24 +291,40 @@ class CrfNerModel(PreTrainedModel):
         self, input_ids: Tensor, alignment: Alignment, attributes: Tensor | None
     ) -> Tensor:
         """(words, tags), in float32."""
-        words = alignment.words
-        if self.config.word_features and attributes is None:
+        config, words = self.config, alignment.words
+        if attributes is not None:
+            attributes = attributes[:, : words.shape[1]][words]
+        elif attributes_of(config):
             raise NerError(
                 "This model reads word features, which a tokenizer does not give; use "
                 "hf_crf_ner.load(path), batches from CrfNerProcessor, or "
                 'pipeline("token-classification", model=path, trust_remote_code=True).'
             )
         emissions: Tensor
-        if self.encoder is None:
-            emissions = self.tag_bias
+        if self.encoder is not None:
+            emissions = self._linear(self._word_states(input_ids, alignment, [config.layers])[:, 0])
+        elif config.hash_encoder is not None and attributes is not None:
+            emissions = self._linear(self._hash_states(input_ids, alignment, attributes))
         else:
-            states = self._word_states(input_ids, alignment, [self.config.layers])[:, 0]
-            with torch.autocast(states.device.type, enabled=False):
-                emissions = self.classifier(self.dropout(states.to(self.classifier.weight.dtype)))
-        if self.config.word_features and attributes is not None:
-            packed = attributes[:, : words.shape[1]][words]
-            emissions = emissions + self.word_features(packed, words.sum(1))
+            emissions = self.tag_bias
+        if config.word_features:
+            emissions = emissions + self.word_features(attributes, words.sum(1))
         return emissions.to(torch.promote_types(emissions.dtype, torch.float32))
+
+    def _hash_states(self, input_ids: Tensor, alignment: Alignment, attributes: Tensor) -> Tensor:
+        """(words, width), from packed `attributes`."""
+        columns = [attributes_of(self.config).index(a) for a in hashed_attributes(self.config)]
+        network, real, vectors = self.hash_encoder, alignment.real, None
+        if needs_tokenizer(self.config):
+            pieces = network.vectors[input_ids[real]]
+            vectors = pool_words(pieces, alignment.starts[real], alignment.inside[real], "mean")
+        states: Tensor = network(attributes[:, columns], vectors, alignment.words.sum(1))
+        return states
+
+    def _linear(self, states: Tensor) -> Tensor:
+        with torch.autocast(states.device.type, enabled=False):
+            scores: Tensor = self.classifier(self.dropout(states.to(self.classifier.weight.dtype)))
+        return scores
 
     def _valid_tags(self, tags: Tensor, mask: Tensor) -> Tensor:
         tags, repairs = repair_tags(tags, mask, tagset_of(self.config))

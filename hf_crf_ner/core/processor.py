@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain, pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,30 +10,31 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from .attributes import ABSENT, attribute_names, hash_attributes
+from .attributes import ABSENT, hash_attributes
+from .batching import length_mask
 from .companions import check_tokenizer, saved_tokenizer
-from .config import CrfNerConfig, tagset_of
+from .config import CrfNerConfig, attributes_of, needs_tokenizer, tagset_of
 from .errors import NerError
 from .example import Example, checked_examples
 from .hiding import hide_unseen, is_hidden
-from .limits import check_words
+from .limits import check_word_count, check_word_length
 from .tagset import IGNORED
 
-Row = dict[str, list[Any]]
+Row = dict[str, Any]
 
 
 class CrfNerProcessor:
     """Encodes examples for the model of `config`, and collates them into batches.
 
-    `tokenizer` is the encoder's; a model without an encoder needs none.
+    `tokenizer` is the encoder's; a model without a transformer or fixed vectors needs none.
     """
 
     model_input_names: ClassVar[list[str]] = ["input_ids", "attention_mask", "word_starts"]
 
     def __init__(self, config: CrfNerConfig, tokenizer: PreTrainedTokenizerBase | None = None):
-        if (tokenizer is None) != (config.encoder_config is None):
+        if (tokenizer is None) == needs_tokenizer(config):
             raise NerError(
-                "A model needs a tokenizer exactly when it has an encoder: "
+                "A model needs a tokenizer exactly when it has a transformer or fixed vectors: "
                 "CrfNerProcessor(model.config, AutoTokenizer.from_pretrained(encoder))."
             )
         self.config = config
@@ -53,15 +55,11 @@ class CrfNerProcessor:
 
     def encode(self, examples: Iterable[Example], *, labels: bool = True) -> list[Row]:
         """For each example, the arguments of `CrfNerModel.forward` as lists. Nothing is cut off."""
-        listed = [self._as_read(example) for example in checked_examples(examples, "examples")]
-        for example in listed:
-            check_words(example.words)
-        pieces = self._pieces(word for example in listed for word in example.words)
-        attributes = attribute_names(self.config.word_features or ())
-        rows = [self._inputs([pieces[word] for word in example.words]) for example in listed]
+        listed = checked_examples(examples, "examples")
+        rows = self._rows(listed)
         for row, example in zip(rows, listed, strict=True):
-            if attributes:
-                row["word_attributes"] = hash_attributes(example.words, attributes)
+            if "word_attributes" in row:
+                row["word_attributes"] = row["word_attributes"].tolist()
             if labels:
                 tags = iter(self._tags(example))
                 row["labels"] = [next(tags) if start else IGNORED for start in row["word_starts"]]
@@ -77,18 +75,40 @@ class CrfNerProcessor:
             if name in rows[0]
         }
         if "word_attributes" in rows[0]:
-            width = len(attribute_names(self.config.word_features or ()))
-            flat = [np.ravel(row["word_attributes"]) for row in rows]
-            batch["word_attributes"] = _padded(flat, ABSENT).unflatten(1, (-1, width))
+            attributes = [row["word_attributes"] for row in rows]
+            mask = length_mask(torch.tensor([len(words) for words in attributes]))
+            table = np.full((*mask.shape, len(attributes_of(self.config))), ABSENT, np.int64)
+            if filled := [words for words in attributes if len(words)]:
+                table[mask.numpy()] = np.concatenate(filled)
+            batch["word_attributes"] = torch.from_numpy(table)
         return batch
 
-    def _as_read(self, example: Example) -> Example:
-        """The example with its unseen words hidden, if the model was trained to expect that."""
-        config = self.config
-        if config.known_words is None:
-            return example
-        words = hide_unseen(example.words, config.known_words, config.unknown_words)
-        return Example(words, example.spans, unknown=example.unknown)
+    def _rows(self, examples: Sequence[Example]) -> list[Row]:
+        """`encode` without labels, and with attributes left as arrays, which collate faster."""
+        config, sentences = self.config, [example.words for example in self._as_read(examples)]
+        distinct = list(dict.fromkeys(chain.from_iterable(sentences)))
+        check_word_count(max(map(len, sentences), default=0))
+        check_word_length(max(map(len, distinct), default=0))
+        if self.tokenizer is None:
+            rows = [_row([0] * len(words), [1] * len(words)) for words in sentences]
+        else:
+            pieces, specials = self._pieces(distinct), (config.prefix_ids, config.suffix_ids)
+            rows = [_joined([pieces[word] for word in words], *specials) for words in sentences]
+        if attributes := attributes_of(config):
+            table = hash_attributes(sentences, attributes)
+            bounds = pairwise(accumulate(map(len, sentences), initial=0))
+            for row, (first, end) in zip(rows, bounds, strict=True):
+                row["word_attributes"] = table[first:end]
+        return rows
+
+    def _as_read(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """The examples with their unseen words hidden, if the model was trained to expect that."""
+        known, mode = self.config.known_words, self.config.unknown_words
+        if known is None:
+            return examples
+        return [
+            Example(hide_unseen(e.words, known, mode), e.spans, unknown=e.unknown) for e in examples
+        ]
 
     def _pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
         """The piece ids of each distinct word: at least one, and no special token."""
@@ -109,17 +129,6 @@ class CrfNerProcessor:
             for word, ids in zip(distinct, encoded, strict=True)
         }
 
-    def _inputs(self, words: Sequence[list[int]]) -> Row:
-        ids, firsts = list(self.config.prefix_ids or ()), []
-        for pieces in words:
-            firsts.append(len(ids))
-            ids += pieces
-        ids += self.config.suffix_ids or ()
-        starts = [0] * len(ids)
-        for first in firsts:
-            starts[first] = 1
-        return {"input_ids": ids, "attention_mask": [1] * len(ids), "word_starts": starts}
-
     def _tags(self, example: Example) -> list[int]:
         tags = tagset_of(self.config).encode(example.spans, len(example.words))
         for position in example.unknown:
@@ -127,8 +136,24 @@ class CrfNerProcessor:
         return tags
 
 
+def _row(ids: list[int], starts: list[int]) -> Row:
+    return {"input_ids": ids, "attention_mask": [1] * len(ids), "word_starts": starts}
+
+
+def _joined(words: Sequence[list[int]], prefix: list[int] | None, suffix: list[int] | None) -> Row:
+    ids, firsts = list(prefix or ()), []
+    for pieces in words:
+        firsts.append(len(ids))
+        ids += pieces
+    ids += suffix or ()
+    starts = [0] * len(ids)
+    for first in firsts:
+        starts[first] = 1
+    return _row(ids, starts)
+
+
 def _padded(rows: Sequence[Any], fill: int) -> Tensor:
-    table = np.full((len(rows), max(map(len, rows))), fill, np.int64)
-    for line, row in zip(table, rows, strict=True):
-        line[: len(row)] = row
+    mask = length_mask(torch.from_numpy(np.fromiter(map(len, rows), np.int64))).numpy()
+    table = np.full(mask.shape, fill, np.int64)
+    table[mask] = np.fromiter(chain.from_iterable(rows), np.int64)
     return torch.from_numpy(table)

@@ -8,7 +8,7 @@ from transformers import PreTrainedTokenizerBase
 
 from .batching import in_order
 from .companions import check_tokenizer
-from .config import decoder_of, tagset_of
+from .config import decoder_of, needs_tokenizer, tagset_of
 from .errors import NerError, check_choice
 from .example import Example
 from .model import CrfNerModel
@@ -26,7 +26,7 @@ _Sentence = tuple[list[Span], list[list[float]]]  # Its spans, and (words, tags)
 
 def tagger_of(model: CrfNerModel, tokenizer: PreTrainedTokenizerBase | None) -> Tagger:
     """A tagger on the tokenizer that the pipeline was given, or else on the model's own."""
-    if tokenizer is None or model.encoder is None:
+    if tokenizer is None or not needs_tokenizer(model.config):
         tokenizer = model._tokenizer
     check_tokenizer(tokenizer, model.config)
     return Tagger(model, CrfNerProcessor(model.config, tokenizer))

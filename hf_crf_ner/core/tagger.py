@@ -14,6 +14,7 @@ from .checkpoint import load_checkpoint, save_checkpoint
 from .config import decoder_of, tagset_of
 from .errors import NerError
 from .example import Example, checked_examples, with_predictions
+from .int8 import quantize
 from .model import CrfNerModel
 from .passages import Passage, cut_passage
 from .presets import Gazetteer, Triple, allowed_tags, check_types, word_presets
@@ -87,8 +88,8 @@ class Tagger:
         """
         listed = checked_examples(examples, "examples")
         sentences = [
-            Example(
-                e.words,
+            with_predictions(
+                e,
                 p.find(e.words) if isinstance(p, Gazetteer) else word_presets(p, len(e.words)),
             )
             for e, p in zip(listed, self._presets_for(len(listed), preset), strict=True)
@@ -167,6 +168,8 @@ class Tagger:
         # A preset is certain, which rounding must not take from it at a threshold of 1.
         return [
             sorted({replace(span, score=1.0) for span in sentence.spans}.union(row))
+            if sentence.spans
+            else row
             for sentence, row in zip(sentences, rows, strict=True)
         ]
 
@@ -177,7 +180,7 @@ class Tagger:
         """
         tagset = tagset_of(self.model.config)
         check_types((span.label for sentence in sentences for span in sentence.spans), tagset)
-        rows = self.processor.encode(sentences, labels=False)
+        rows = self.processor._rows(sentences)
         batches = batches_by_length(
             [len(row["input_ids"]) for row in rows], batch_budget(self.model)
         )
@@ -197,18 +200,28 @@ class Tagger:
 
 def batch_budget(model: CrfNerModel) -> int:
     """Pieces in a batch. An encoder on a CPU is fastest on batches that stay in its caches."""
-    return 1024 if model.encoder is not None and model.device.type == "cpu" else 16384
+    if model.device.type != "cpu":
+        return 16384
+    return 1024 if model.encoder is not None else 4096 if model.config.hash_encoder else 16384
 
 
 def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def load(path_or_repo: str | os.PathLike[str], *, revision: str | None = None) -> Tagger:
+def load(
+    path_or_repo: str | os.PathLike[str], *, revision: str | None = None, int8: bool = False
+) -> Tagger:
     """The tagger in a folder or, if there is none of that name, on the Hub. Uses a GPU if any.
 
-    It runs the installed code only, never a checkpoint's, and unpickles nothing.
+    It runs the installed code only, never a checkpoint's, and unpickles nothing. With `int8`, a
+    transformer runs on the CPU in 8-bit integers: faster, and slightly less exact.
     """
     options = {} if revision is None else {"revision": revision}
     model, processor = load_checkpoint(os.fspath(path_or_repo), **options)
-    return Tagger(model.to(default_device()), processor)
+    if not int8:
+        return Tagger(model.to(default_device()), processor)
+    if model.encoder is None:
+        raise NerError("`int8` speeds up a transformer, and this model has none; leave it out.")
+    quantize(model.float().encoder)
+    return Tagger(model, processor)

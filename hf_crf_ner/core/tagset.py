@@ -62,6 +62,20 @@ class TagSet:
         """The spans of any tag ids, by the CoNLL rule."""
         return decode([self.labels[index] for index in ids])
 
+    def decode_packed(self, ids: NDArray[np.int64], bounds: NDArray[np.int64]) -> list[list[Span]]:
+        """`decode` for each sequence of `ids` (words,), which `bounds` delimits."""
+        joined = np.zeros(len(ids) + 1, np.bool_)  # To the word before.
+        joined[1:-1] = self.continues[ids[:-1], ids[1:]]
+        joined[bounds] = False
+        inside = ids != self.ids[OUTSIDE]
+        starts, ends = np.flatnonzero(inside & ~joined[:-1]), np.flatnonzero(inside & ~joined[1:])
+        rows = bounds.searchsorted(starts, "right") - 1
+        columns = rows, starts - bounds[rows], ends + 1 - bounds[rows], ids[starts]
+        spans: list[list[Span]] = [[] for _ in bounds[1:]]
+        for row, start, end, tag in zip(*(column.tolist() for column in columns), strict=True):
+            spans[row].append(Span(start, end, parse_tag(self.labels[tag]).label))
+        return spans
+
     def violations(self, ids: NDArray[np.int64], lengths: NDArray[np.int64]) -> Mask:
         """Where packed sequences of `ids` (words,) break a mask. Negative ids break none."""
         ends = np.cumsum(lengths)[lengths > 0]

@@ -19,25 +19,25 @@ def feature_keys(attributes: Tensor, lengths: Tensor, names: Sequence[str]) -> T
     A neighbor's feature is that word's own attribute, shifted. So a word whose attributes are
     `ABSENT` leaves no trace in its neighbors' features either.
     """
-    columns = attribute_names(names)
+    columns, parsed = attribute_names(names), templates(names)
     length = torch.repeat_interleave(lengths, lengths)
     first = torch.repeat_interleave(lengths.cumsum(0) - lengths, lengths)
     position = torch.arange(len(attributes), device=attributes.device) - first
-    keys = []
-    for attribute, offset in templates(names):
-        hashes = attributes[:, columns.index(attribute)].roll(-offset)
-        beyond = (position + offset < 0) | (position + offset >= length)
-        hashes = hashes.masked_fill(beyond, stable_hash(attribute))
-        keys.append((hashes * 16 + offset + 8).masked_fill(hashes == ABSENT, NO_FEATURE))
-    return torch.stack(keys, dim=1)
+    keys = attributes[:, [columns.index(attribute) for attribute, _ in parsed]]
+    for hashes, (attribute, offset) in zip(keys.T, parsed, strict=True):
+        if offset:
+            beyond = position < -offset if offset < 0 else position + offset >= length
+            hashes.copy_(hashes.roll(-offset).masked_fill_(beyond, stable_hash(attribute)))
+    absent = keys == ABSENT
+    offsets = keys.new_tensor([offset + 8 for _, offset in parsed])
+    return keys.mul_(16).add_(offsets).masked_fill_(absent, NO_FEATURE)
 
 
 def example_keys(examples: Sequence[Example], names: Sequence[str]) -> Tensor:
     """(words, templates): the keys of all the words of `examples`, packed."""
-    columns = attribute_names(names)
-    hashes = [row for example in examples for row in hash_attributes(example.words, columns)]
-    attributes = torch.from_numpy(np.array(hashes, np.int64).reshape(-1, len(columns)))
-    return feature_keys(attributes, torch.tensor([len(e.words) for e in examples]), names)
+    sentences = [example.words for example in examples]
+    attributes = torch.from_numpy(hash_attributes(sentences, attribute_names(names)))
+    return feature_keys(attributes, torch.tensor([len(words) for words in sentences]), names)
 
 
 def occurring_keys(vocabulary: Iterable[Example] | None, names: Sequence[str]) -> Tensor:
@@ -48,7 +48,9 @@ def occurring_keys(vocabulary: Iterable[Example] | None, names: Sequence[str]) -
             "Word features need the training words: "
             "from_encoder(name, labels=..., word_features=True, vocabulary=examples)."
         )
-    keys: Tensor = example_keys(examples, names).unique()
+    keys = torch.from_numpy(
+        np.sort(example_keys(examples, names).numpy(), None)
+    ).unique_consecutive()
     # With every word deleted, a key that never fires keeps the table from being empty.
     return keys[keys != NO_FEATURE] if keys.max() != NO_FEATURE else keys.new_zeros(1)
 

@@ -25,7 +25,7 @@ _SHARD_POSITIONS = 2**16
 class _Shard:
     """Sentences of similar length, so that a long one pads few others."""
 
-    words: Tensor  # (words,): rows of the design.
+    words: slice  # Rows of the design.
     mask: Tensor  # (sentences, positions)
     tags: Tensor  # (sentences, positions)
 
@@ -36,7 +36,7 @@ def steps_of(constants: Tensor) -> Steps | None:
 
 
 class Likelihood:
-    """The loss of this process's `tags`, as a function of their emissions and step scores."""
+    """The loss of this process's `tags`, longest first, in their emissions and step scores."""
 
     def __init__(
         self,
@@ -52,13 +52,13 @@ class Likelihood:
         lengths = torch.tensor([len(row) for row in tags])
         packed = torch.tensor([tag for row in tags for tag in row])
         self.constants = ConstantBlock(len(packed), 3 + len(tagset) if crf else 1, team)
-        firsts = lengths.cumsum(0) - lengths
-        self._shards = []
+        assert (lengths.diff() <= 0).all()
+        self._shards, first = [], 0
         for rows in batches_by_length(lengths.tolist(), _SHARD_POSITIONS):
             mask = length_mask(lengths[rows])
-            words = (firsts[rows, None] + torch.arange(mask.shape[1]))[mask]
+            words = slice(first, first := first + int(mask.sum()))
             padded = torch.full(mask.shape, IGNORED).masked_scatter(mask, packed[words])
-            self._shards.append(_Shard(*(part.to(device) for part in (words, mask, padded))))
+            self._shards.append(_Shard(words, mask.to(device), padded.to(device)))
 
     def head(self, constants: Tensor) -> Head:
         return Head(self.tagset, steps_of(constants), self.constrained)
@@ -68,13 +68,12 @@ class Likelihood:
         constants = constants.detach().requires_grad_()
         total, residuals = 0.0, torch.empty_like(emissions)
         for shard in self._shards:
-            # In float64, so that the line search can see small gains in a large sum.
-            scores = emissions[shard.words].double().requires_grad_()
+            scores = emissions[shard.words].detach().requires_grad_()
             with torch.enable_grad():
                 loss = self.head(constants).summed_loss(scores, shard.mask, shard.tags)
             loss.backward()
             assert scores.grad is not None
-            total, residuals[shard.words] = total + loss.item(), scores.grad.float()
+            total, residuals[shard.words] = total + loss.item(), scores.grad
         steps = torch.zeros_like(constants) if constants.grad is None else constants.grad
         return total, residuals, steps
 
@@ -102,7 +101,7 @@ class _Objective:
         team, gradients = self._likelihood.team, {}
         for name, (block, l2) in self._blocks.items():
             penalty = l2 / team.size
-            loss += penalty / 2 * weights[name].square().sum(dtype=torch.float64).item()
+            loss += penalty / 2 * weights[name].square().sum().item()
             gradients[name] = block.gradient(residuals).add_(weights[name], alpha=penalty)
         gradients[CONSTANTS] += steps
         # Summing last gives every process the same bits, so all take the same steps.
@@ -133,7 +132,7 @@ def minimize(
         [point],
         max_iter=_STEPS_PER_ROUND,
         max_eval=5 * _STEPS_PER_ROUND,
-        history_size=10,
+        history_size=5,
         line_search_fn="strong_wolfe",
     )
     losses: list[float] = []

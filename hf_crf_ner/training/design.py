@@ -100,7 +100,8 @@ class FeatureBlock:
         # The words of each feature in turn, which makes the gradient a sum over bags too.
         self._words = found.nonzero()[:, 0][self._rows.argsort(stable=True)]
         self._row_firsts = _firsts(counts)
-        self._counts = team.total(counts)
+        # Most words that have a given feature are easy ones, which curve the objective less.
+        self._counts = team.total(counts) / 3
 
     def scores(self, weights: Tensor) -> Tensor:
         return nn.functional.embedding_bag(self._rows, weights, self._word_firsts, mode="sum")

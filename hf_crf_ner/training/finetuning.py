@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from transformers import (
 from ..core.config import tagset_of
 from ..core.errors import NerError
 from ..core.example import Example, with_predictions
+from ..core.hash_options import HashEncoder
 from ..core.pretrained import quiet_transformers
 from ..core.processor import CrfNerProcessor, Row
 from ..core.tagger import Tagger
@@ -33,11 +34,19 @@ from .progress import Progress
 from .resuming import Bookmark, checkpoint_folder
 from .trainer import CrfNerTrainer
 
-_BATCH_SIZE = 16
-_LEARNING_RATE = 5e-5
-# Small data gets more epochs, to make up this many steps.
-_STEPS = 600
-_FEWEST_EPOCHS, _MOST_EPOCHS = 3, 20
+
+class _Schedule(NamedTuple):
+    batch_size: int
+    learning_rate: float
+    steps: int  # Small data gets more epochs, to make up this many.
+    fewest_epochs: int
+    most_epochs: int
+    sampling: str
+
+
+_PRETRAINED = _Schedule(16, 5e-5, 600, 3, 20, "group_by_length")
+# The hash encoder has no padding to save.
+_FROM_SCRATCH = _Schedule(32, 3e-3, 3000, 15, 60, "random")
 
 
 def finetune(
@@ -96,19 +105,20 @@ def _arguments(
         args = copy.copy(options.args)
         args.seed = options.seed
         return args
-    batch_size = options.batch_size or math.ceil(_BATCH_SIZE / team.size) * team.size
+    usual = _FROM_SCRATCH if isinstance(options.encoder, HashEncoder) else _PRETRAINED
+    batch_size = options.batch_size or math.ceil(usual.batch_size / team.size) * team.size
     if batch_size % team.size:
         raise NerError(f"batch_size={batch_size} must be a multiple of the {team.size} processes.")
-    epochs = math.ceil(_STEPS / math.ceil(rows / batch_size))
+    epochs = math.ceil(usual.steps / math.ceil(rows / batch_size))
     return TrainingArguments(
         output_dir=str(folder),
-        num_train_epochs=options.epochs or min(max(epochs, _FEWEST_EPOCHS), _MOST_EPOCHS),
+        num_train_epochs=options.epochs or min(max(epochs, usual.fewest_epochs), usual.most_epochs),
         per_device_train_batch_size=batch_size,
         per_device_eval_batch_size=batch_size,
-        learning_rate=options.learning_rate or _LEARNING_RATE,
+        learning_rate=options.learning_rate or usual.learning_rate,
         warmup_steps=0.1,
         weight_decay=0.01,
-        train_sampling_strategy="group_by_length",
+        train_sampling_strategy=usual.sampling,
         eval_strategy="epoch" if has_dev else "no",
         save_strategy="epoch",
         save_total_limit=2,

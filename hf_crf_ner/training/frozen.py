@@ -27,7 +27,7 @@ from .tuning import tune
 
 # A rough optimum ranks settings as well as an exact one.
 _TRIAL_TOLERANCE = 5e-3
-_FINAL_TOLERANCE = 1e-4
+_FINAL_TOLERANCE = 1e-3
 _DEV_POSITIONS = 2**16
 
 

@@ -35,7 +35,7 @@ def encode_once(
 ) -> list[Inputs]:
     """The inputs of each part of the data."""
     model, names = tagger.model, tagger.model.config.word_features
-    ordered = [[tagger.processor._as_read(part[i]) for i in longest_first(part)] for part in parts]
+    ordered = [tagger.processor._as_read([part[i] for i in longest_first(part)]) for part in parts]
     states: list[list[Tensor]] = [[] for _ in parts]
     if model.encoder is not None:
         sizes = [sum(len(example.words) for example in part) for part in parts]
@@ -59,7 +59,7 @@ def _fill(
     bar: "tqdm[Any]",
 ) -> None:
     model, processor = tagger.model, tagger.processor
-    rows = processor.encode(examples, labels=False)
+    rows = processor._rows(examples)
     lengths = [len(example.words) for example in examples]
     places = torch.arange(sum(lengths), device=tables[0].device).split(lengths)
     for indices in batches_by_length([len(row["input_ids"]) for row in rows], batch_budget(model)):

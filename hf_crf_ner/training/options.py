@@ -12,6 +12,7 @@ from ..core.attributes import feature_names
 from ..core.config import HEADS, POOLINGS
 from ..core.decoding import Decoder
 from ..core.errors import NerError, check_choice
+from ..core.hash_options import HashEncoder
 from ..core.schemes import SCHEMES
 from .name_dropout import NameDropout
 
@@ -24,7 +25,7 @@ _ENCODER_ONLY = ("layers", "pooling", "window")
 class Options:
     """None stands for an option that was left out."""
 
-    encoder: str | None
+    encoder: str | HashEncoder | None
     finetune: bool
     head: str
     scheme: str
@@ -89,10 +90,10 @@ class Options:
             Decoder().overridden(self.decoder, self.threshold)
 
     def _check_combinations(self) -> None:
-        if self.encoder is None:
-            if self.finetune:
-                raise NerError("There is no encoder to fine-tune; name one, or drop `finetune`.")
-            self._refuse(_ENCODER_ONLY, "needs an encoder")
+        if self.encoder is None and self.finetune:
+            raise NerError("There is no encoder to fine-tune; name one, or drop `finetune`.")
+        if not isinstance(self.encoder, str):
+            self._refuse(_ENCODER_ONLY, "needs a pretrained encoder")
         if self.finetune:
             self._refuse(_FROZEN_ONLY, "is a penalty of the frozen fit, not of fine-tuning")
         else:

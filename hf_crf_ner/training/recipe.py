@@ -9,6 +9,7 @@ from transformers import TrainingArguments, set_seed
 
 from ..core.errors import NerError, counted
 from ..core.example import Example
+from ..core.hash_options import HashEncoder, resolve_encoder
 from ..core.hiding import pack_vocabulary
 from ..core.model import CrfNerModel
 from ..core.pretrained import is_local
@@ -37,7 +38,7 @@ def train(
     data: Data,
     dev: Data | None = None,
     *,
-    encoder: str | os.PathLike[str] | None = DEFAULT_ENCODER,
+    encoder: str | os.PathLike[str] | HashEncoder | None = DEFAULT_ENCODER,
     finetune: bool = False,
     head: str = "crf",
     scheme: str = "bio",
@@ -63,14 +64,15 @@ def train(
 ) -> Tagger:
     """Train a tagger on `data`: a file, a folder, examples, a data set or its name.
 
-    The encoder is frozen unless `finetune` is set; `encoder=None` uses word features alone. An
-    option that is left out is chosen on `dev` or has a default, and one that is given is never
-    overridden. docs/training.md describes them all. If `data` has a validation part, that is the
-    default `dev`; a test part is never used.
+    The encoder is frozen unless `finetune` is set; `encoder=None` uses word features alone, and
+    `encoder="hash"` trains a small one from scratch. An option that is left out is chosen on `dev`
+    or has a default, and one that is given is never overridden. docs/training.md describes them
+    all. If `data` has a validation part, that is the default `dev`; a test part is never used.
     """
+    chosen = resolve_encoder(encoder)
     options = Options(
-        encoder=None if encoder is None else os.fspath(encoder),
-        finetune=finetune,
+        encoder=chosen,
+        finetune=finetune or isinstance(chosen, HashEncoder),
         head=head,
         scheme=scheme,
         constrained=constrained,
@@ -146,7 +148,9 @@ def _announce(
         f"Training on {counted(len(train), 'example')} with {entities} of {counted(types, 'type')}"
         + (f" and {counted(unknown, 'word')} of unknown tag." if unknown else ".")
     )
-    if options.encoder is not None:
+    if isinstance(options.encoder, HashEncoder):
+        progress.say("Encoder: the built-in hash encoder, trained from scratch.")
+    elif options.encoder is not None:
         source = "a local folder" if is_local(options.encoder) else "the Hugging Face Hub"
         state = "fine-tuned" if options.finetune else "frozen"
         progress.say(f"Encoder: {options.encoder}, from {source}, {state}.")
@@ -177,7 +181,7 @@ def _untrained(
         model.config.known_words = pack_vocabulary(word for e in train for word in e.words)
         model.config.unknown_words = options.name_dropout.mode
     processor = CrfNerProcessor(model.config, model._tokenizer)
-    if options.encoder is not None:
+    if isinstance(options.encoder, str):
         warn_if_unsuited(processor, train, options.encoder)
     if not options.use_cpu:
         model.to(default_device())

@@ -85,7 +85,7 @@ def test_neighbors_reach_two_words_and_stop_at_the_sentence():
 
 def test_deleting_a_words_attributes_deletes_its_neighbors_features():
     names = ["word", "word-1", "word+1"]
-    attributes = torch.tensor(hash_attributes([*"abc"], attribute_names(names)))
+    attributes = torch.tensor(hash_attributes([[*"abc"]], attribute_names(names)))
     attributes[1] = ABSENT
     deleted = feature_keys(attributes, torch.tensor([3]), names) == NO_FEATURE
     assert deleted.nonzero().tolist() == [[0, 2], [1, 0], [2, 1]]
