@@ -18,6 +18,7 @@ import transformers as hf
 import hf_crf_ner as ner
 
 SHAPES = [(32, 64, 9), (32, 128, 17), (32, 128, 37), (8, 512, 73)]
+SIZES = {"train": 60, "validation": 0, "test_seen": 0, "test_unseen": 0, "unlabeled": 0}
 
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
@@ -69,9 +70,10 @@ def time_taggers(examples: list[ner.Example]) -> dict[str, float]:
             "frozen_fit_s": train,
             "crf_epoch_s": lambda: train(finetune=True, epochs=1),
             "softmax_epoch_s": lambda: train(finetune=True, epochs=1, head="softmax"),
+            "hash_epoch_s": lambda: ner.train(examples, encoder="hash", epochs=1, progress=False),
             "predict_s": lambda: tagger.predict(examples),
         }
-        times = {name: round(seconds(work, 3), 2) for name, work in works.items()}
+        times = {name: round(seconds(work, 1), 2) for name, work in works.items()}
     on_gpu = tagger.predict(examples[:200])
     tagger.model.cpu()
     assert tagger.predict(examples[:200]) == on_gpu
@@ -80,7 +82,7 @@ def time_taggers(examples: list[ner.Example]) -> dict[str, float]:
 
 def main() -> None:
     torch.manual_seed(0)
-    examples = ner.from_dataset(ner.load_corpus("finance")["test_seen"])
+    examples = ner.from_dataset(ner.load_corpus("finance", sizes=SIZES)["train"])
     versions = {"torch": torch.__version__, "transformers": hf.__version__}
     chains = {"x".join(map(str, shape)): time_chain(*shape) for shape in SHAPES}
     results = {"gpu": torch.cuda.get_device_name(), **versions, **chains, **time_taggers(examples)}

@@ -3,7 +3,6 @@
 import random
 
 import torch
-from transformers import AutoTokenizer
 
 from hf_crf_ner import CrfNerModel, CrfNerProcessor, Example, Span, Tagger
 
@@ -43,8 +42,7 @@ def random_tagger(encoder, labels=LABELS, **options):
     for name, parameter in model.named_parameters():
         if not name.startswith("encoder."):
             torch.nn.init.normal_(parameter)
-    tokenizer = None if encoder is None else AutoTokenizer.from_pretrained(encoder)
-    return Tagger(model, CrfNerProcessor(model.config, tokenizer))
+    return Tagger(model, CrfNerProcessor(model.config, model._tokenizer))
 
 
 def rig(tagger, scores):

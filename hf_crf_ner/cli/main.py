@@ -1,6 +1,7 @@
 """The entry point: choose a command, and turn a user's mistake into one line and exit code 2."""
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -66,17 +67,30 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
             arguments = build_parser().parse_args(argv)
             arguments.run(arguments)
-        sys.stdout.flush()
+        print(end="", flush=True)  # Unlike sys.stdout.flush(), fine with no standard output.
     except NerError as error:
         _complain("error", error)
         return 2
     except KeyboardInterrupt:
         print(f"\n{_PROGRAM}: interrupted", file=sys.stderr)
         return 130
-    except BrokenPipeError:
-        # The reader has seen enough. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        _complain("error", "Out of memory; cut the input into smaller files or texts.")
+        return 2
+    except BrokenPipeError:  # The reader has seen enough.
+        _discard_output()
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        _discard_output()
+        _complain("error", "The disk is full; free some space, or send the output elsewhere.")
+        return 2
     return 0
+
+
+def _discard_output() -> None:
+    """Python would complain again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _complain(level: str, message: object) -> None:

@@ -52,8 +52,8 @@ def _add_model(parser: ArgumentParser) -> None:
         "--encoder",
         type=lambda name: None if name.lower() == "none" else name,
         metavar="NAME",
-        help="a Hub id, a folder, hash for a small one that needs no download, or none for word features alone "
-        "(default: distilbert/distilroberta-base, for English)",
+        help="a Hub id, a folder, hash for a small one that needs no download, or none for word "
+        "features alone (default: distilbert/distilroberta-base, for English)",
     )
     add("--head", choices=("crf", "softmax"), help="default: crf")
     add("--scheme", choices=SCHEMES, help="the model's tags (default: bio)")
@@ -188,9 +188,7 @@ def _options(arguments: Namespace, output: Path) -> dict[str, Any]:
     if is_hash:
         options["encoder"] = HashEncoder(**given(HashEncoder))
     elif stray := list(given(HashEncoder)):
-        raise NerError(
-            f"--{stray[0].replace('_', '-')} applies only with --encoder hash; add that."
-        )
+        raise NerError(f"--{stray[0].replace('_', '-')} needs --encoder hash; add that.")
     if is_hash or options.get("finetune"):
         options.setdefault("checkpoint_dir", _checkpoints_for(output))
     return options

@@ -35,7 +35,7 @@ def save_companions(
 
 
 def _stand_in_tokenizer() -> PreTrainedTokenizerBase:
-    """Lets the stock pipeline reach a model without a transformer, which can say why it will not do."""
+    """Lets the stock pipeline reach a model that needs none, which can say why it will not do."""
     backend = Tokenizer(models.WordLevel({"[UNK]": 0}, unk_token="[UNK]"))
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     return TokenizersBackend(tokenizer_object=backend, unk_token="[UNK]")
@@ -48,10 +48,11 @@ def saved_tokenizer(
     if name is None or not needs_tokenizer(config):
         return None
     hub_options = {key: options[key] for key in _HUB_OPTIONS if key in options}
+    inner = config.encoder_config or PreTrainedConfig()
     try:
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
             name,
-            config=config.encoder_config or PreTrainedConfig(),
+            config=inner,
             trust_remote_code=False,
             **hub_options,
         )

@@ -223,5 +223,5 @@ def load(
         return Tagger(model.to(default_device()), processor)
     if model.encoder is None:
         raise NerError("`int8` speeds up a transformer, and this model has none; leave it out.")
-    quantize(model.float().encoder)
+    quantize(model.float().encoder, model.config)
     return Tagger(model, processor)

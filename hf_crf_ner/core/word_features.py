@@ -48,9 +48,8 @@ def occurring_keys(vocabulary: Iterable[Example] | None, names: Sequence[str]) -
             "Word features need the training words: "
             "from_encoder(name, labels=..., word_features=True, vocabulary=examples)."
         )
-    keys = torch.from_numpy(
-        np.sort(example_keys(examples, names).numpy(), None)
-    ).unique_consecutive()
+    ordered = np.sort(example_keys(examples, names).numpy(), None)  # Far faster than torch's.
+    keys: Tensor = torch.from_numpy(ordered).unique_consecutive()
     # With every word deleted, a key that never fires keeps the table from being empty.
     return keys[keys != NO_FEATURE] if keys.max() != NO_FEATURE else keys.new_zeros(1)
 

@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -167,6 +168,7 @@ def test_malformed_predictions_score_by_the_conll_rule(run, tmp_path):
         ("train empty -o new", "empty: it is empty"),
         ("train model/model.safetensors -o new", "binary"),
         ("train plain -o new --quiet", "no entities"),
+        ("tag model --int8", "has none"),
         ("tag cut", "'cut' is damaged"),
         ("evaluate diverged test", "NaN"),
         ("train train -o dev", "'dev' exists and is not an hf_crf_ner model"),
@@ -188,6 +190,15 @@ def test_a_mistake_gets_one_line_and_exit_code_2(run, line, message):
     assert out == ""
     assert err.count("\n") == 1
     assert message in err
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
+def test_a_full_disk_under_the_output_gets_one_line(workspace):
+    with Path("/dev/full").open("w") as full:
+        command = [*COMMAND, "score", "test", "test"]
+        done = subprocess.run(command, cwd=workspace, stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+    assert b"disk is full" in done.stderr
 
 
 def test_an_encoder_that_cannot_be_fetched_gets_one_line(workspace):

@@ -165,15 +165,17 @@ def test_gradcheck(device, scheme, scale):
     assert torch.autograd.gradcheck(outputs, inputs, fast_mode=True)
 
 
-def test_unconstrained_equals_pytorch_crf(device):
+@pytest.mark.parametrize("types", [3, 4, 18])  # Tags that fill part of a vector, or several.
+def test_unconstrained_equals_pytorch_crf(device, types):
     torch.manual_seed(0)
-    labels = labels_of("bio", "XYZ")
-    theirs = torchcrf.CRF(len(labels), batch_first=True).to(device)
-    ours = CRF(labels, constrained=False).to(device)
+    labels = labels_of("bio", map(str, range(types)))
+    theirs = torchcrf.CRF(len(labels), batch_first=True).to(device).double()
+    torch.nn.init.normal_(theirs.transitions)
+    ours = CRF(labels, constrained=False).to(device).double()
     ours.load_state_dict(theirs.state_dict())
-    emissions = torch.randn(6, 30, len(labels), device=device, requires_grad=True)
-    tags = torch.randint(len(labels), (6, 30), device=device)
-    mask = (torch.arange(30) < torch.tensor([30, 1, 7, 22, 30, 2])[:, None]).to(device)
+    emissions = torch.randn(6, 150, len(labels), device=device).double().requires_grad_()
+    tags = torch.randint(len(labels), (6, 150), device=device)
+    mask = (torch.arange(150) < torch.tensor([150, 1, 64, 65, 66, 2])[:, None]).to(device)
     chain = ours(emissions, mask)
     found, expected = chain.log_prob(tags), theirs(emissions, tags, mask, reduction="none")
     torch.testing.assert_close(found, expected)
@@ -181,7 +183,7 @@ def test_unconstrained_equals_pytorch_crf(device):
         ours_grad = torch.autograd.grad(found.sum(), [emissions, parameter], retain_graph=True)
         inputs = [emissions, getattr(theirs, name)]
         their_grad = torch.autograd.grad(expected.sum(), inputs, retain_graph=True)
-        torch.testing.assert_close(ours_grad, their_grad, atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(ours_grad, their_grad)
     assert [row[row >= 0].tolist() for row in chain.viterbi()] == theirs.decode(emissions, mask)
 
 

@@ -54,11 +54,14 @@ def ours(tagger, **options):
 def test_every_kind_of_model_serves_without_the_package_or_numba(python, encoder_of, tmp_path):
     bioes, biluo = (scheme_tags(["PER", "LOC"], scheme) for scheme in ("bioes", "biluo"))
     dropout = ner.NameDropout(0.5, unseen_as_unknown=True)
+    (tmp_path / "vectors").write_text("ships 1 0\nBergen 0 1\n")
     taggers = [
         random_tagger(encoder_of("roberta"), freeze_encoder=True, layers="all", pooling="mean"),
         random_tagger(encoder_of("bert"), bioes, word_features=True),
         random_tagger(encoder_of("xlm-roberta"), biluo, head="softmax"),
         random_tagger(None),
+        random_tagger("hash"),
+        random_tagger(ner.HashEncoder(vectors=tmp_path / "vectors", min_frequency=2)),
         ner.train(
             synthetic_examples(30),
             synthetic_examples(9, seed=1),

@@ -1,0 +1,44 @@
+import pickle
+
+import pytest
+import torch
+
+import hf_crf_ner as ner
+from hf_crf_ner.core.int8 import Int8Linear
+from tests.builders import batch_of, random_tagger, synthetic_examples
+from tests.encoders import ARCHITECTURES
+
+EXAMPLES = synthetic_examples(8)
+
+
+def states(tagger, examples):
+    """(pieces, width) of the first example."""
+    batch = batch_of(tagger, examples, labels=False)
+    output = tagger.model.encoder(batch["input_ids"], attention_mask=batch["attention_mask"])
+    return output.last_hidden_state[0, batch["attention_mask"][0].bool()]
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_int8_is_close_and_does_not_depend_on_the_batch(encoder_of, architecture, tmp_path):
+    exact = random_tagger(encoder_of(architecture))
+    exact.save(tmp_path)
+    rough = pickle.loads(pickle.dumps(ner.load(tmp_path, int8=True)))
+    assert not any(isinstance(module, torch.nn.Linear) for module in rough.model.encoder.modules())
+    alone = states(rough, EXAMPLES[:1])
+    torch.testing.assert_close(alone, states(exact, EXAMPLES[:1]), atol=0.05, rtol=0)
+    torch.testing.assert_close(alone, states(rough, EXAMPLES), atol=1e-3, rtol=0)
+    with pytest.raises(ner.NerError, match="without `int8`"):
+        rough.save(tmp_path)
+    assert ner.load(tmp_path).predict(EXAMPLES) == exact.predict(EXAMPLES)
+
+
+@torch.no_grad()
+def test_one_large_column_does_not_drown_the_others():
+    torch.manual_seed(0)
+    linear, inputs = torch.nn.Linear(64, 8), torch.randn(100, 64)
+    inputs[:, 5] += 100
+
+    def error(peaks):
+        return (Int8Linear(linear, peaks)(inputs) - linear(inputs)).std()
+
+    assert error(inputs.abs().amax(0)) < error(torch.ones(64)) / 3
