@@ -25,7 +25,8 @@ def test_int8_is_close_and_does_not_depend_on_the_batch(encoder_of, architecture
     rough = pickle.loads(pickle.dumps(ner.load(tmp_path, int8=True)))
     assert not any(isinstance(module, torch.nn.Linear) for module in rough.model.encoder.modules())
     alone = states(rough, EXAMPLES[:1])
-    torch.testing.assert_close(alone, states(exact, EXAMPLES[:1]), atol=0.05, rtol=0)
+    expected = states(exact, EXAMPLES[:1])
+    assert 0 < (alone - expected).norm() < 0.05 * expected.norm()
     torch.testing.assert_close(alone, states(rough, EXAMPLES), atol=1e-3, rtol=0)
     with pytest.raises(ner.NerError, match="without `int8`"):
         rough.save(tmp_path)
