@@ -2,8 +2,9 @@
 
     python scripts/accuracy.py DATA_FOLDER [RUN ...]
 
-DATA_FOLDER holds `wnut17/` and `conll2002/`. Each run writes docs/results/RUN.json and is skipped
-if that exists, so the script resumes. `--timed` also records time and memory: use a quiet machine.
+DATA_FOLDER holds `wnut17/` and `conll2002/`. Each run writes docs/results/RUN.json and a model in
+build/models, and is skipped if both exist, so the script resumes. `--timed` also records time and
+memory: use a quiet machine.
 """
 
 import argparse
@@ -47,7 +48,9 @@ RUNS = {
     "wnut-finetuned": Run(WNUT, "--finetune"),
     "wnut-features": Run(WNUT, "--encoder none"),
     "dutch-frozen": Run(DUTCH, f"--encoder {MULTILINGUAL}"),
+    "wnut-hash": Run(WNUT, "--encoder hash"),
     "dutch-features": Run(DUTCH, "--encoder none"),
+    "dutch-hash": Run(DUTCH, "--encoder hash"),
     **{
         f"dutch-half-{reading}-{seed}": Run(DUTCH, "--encoder none", hide=(reading, seed))
         for seed in (1, 2, 3)
@@ -122,10 +125,9 @@ def main() -> None:
     for folder in (RESULTS, arguments.models):
         folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.runs or RUNS:
-        if not (path := RESULTS / f"{name}.json").exists():
-            result = measure(
-                RUNS[name], arguments.data, arguments.models / name, with_cost=arguments.timed
-            )
+        path, model = RESULTS / f"{name}.json", arguments.models / name
+        if not (path.exists() and model.exists()):
+            result = measure(RUNS[name], arguments.data, model, with_cost=arguments.timed)
             path.write_text(json.dumps(result, indent=1) + "\n")
 
 
