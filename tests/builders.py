@@ -51,7 +51,7 @@ def rig(tagger, scores):
     if model.config.head == "crf":
         for parameter in model.crf.parameters():
             torch.nn.init.zeros_(parameter)
-    model.classifier.register_forward_hook(lambda module, inputs, real: real * 0 + table)
+    model.classifier.register_forward_hook(lambda module, inputs, real: real * 0 + table.to(real))
     return tagger
 
 

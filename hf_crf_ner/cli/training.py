@@ -184,7 +184,7 @@ def _options(arguments: Namespace, output: Path) -> dict[str, Any]:
         raise NerError("--name-dropout-mode needs a rate; add --name-dropout 0.5, for example.")
     dropout = NameDropout(getattr(arguments, "rate", 0.0), **given(NameDropout))
     options = given(train) | {"name_dropout": dropout}
-    is_hash = isinstance(resolve_encoder(options.get("encoder")), HashEncoder)
+    is_hash = isinstance(resolve_encoder(getattr(arguments, "encoder", None)), HashEncoder)
     if is_hash:
         options["encoder"] = HashEncoder(**given(HashEncoder))
     elif stray := list(given(HashEncoder)):

@@ -42,8 +42,9 @@ class Int8Linear(nn.Module):
         """(..., inputs) -> (..., outputs)."""
         integers, scales = _quantized(inputs.detach().flatten(0, -2) * self.damping)
         outputs = torch._int_mm(integers, self.weight.T).float().mul_(scales)
-        torch.addcmul(self.bias, outputs, self.scales, out=outputs)
-        return outputs.unflatten(0, inputs.shape[:-1])
+        return torch.addcmul(self.bias, outputs, self.scales, out=outputs).view(
+            *inputs.shape[:-1], -1
+        )
 
 
 @torch.no_grad()

@@ -131,7 +131,7 @@ def test_the_stock_pipeline_sees_decoded_tags(encoder_of, architecture, strategy
     tagger, text = random_tagger(encoder_of(architecture)), "Ada Quill waved"
     rig(tagger, scores).save(tmp_path)
     by_name = pipeline("ner", model=str(tmp_path), aggregation_strategy=strategy)
-    by_name.model.classifier.register_forward_hook(lambda *_: torch.tensor(scores).float())
+    by_name.model.classifier.register_forward_hook(lambda _, __, real: real.new_tensor(scores))
     by_instance = pipeline(
         "token-classification",
         model=tagger.model,
