@@ -59,7 +59,9 @@ def new_tagger(options: ModelArguments, splits: dict[str, list[ner.Example]]) ->
         head=options.head,
         freeze_encoder=options.freeze_encoder,
     )
-    tokenizer = AutoTokenizer.from_pretrained(options.model_name_or_path, add_prefix_space=True)
+    tokenizer = None
+    if model.config.hash_encoder is None:
+        tokenizer = AutoTokenizer.from_pretrained(options.model_name_or_path, add_prefix_space=True)
     return ner.Tagger(model, ner.CrfNerProcessor(model.config, tokenizer))
 
 

@@ -186,7 +186,7 @@ def _limits(config: CrfNerConfig) -> Iterator[str]:
     if config.known_words is not None:
         yield "It reads every word that training did not show as unknown."
     if attributes_of(config):
-        yield 'It reads word features, so `pipeline("ner")` cannot run it; use the calls above.'
+        yield 'It reads spellings, so `pipeline("ner")` cannot run it; use the calls above.'
     has_lookup = config.hash_encoder is not None and not config.hash_encoder["hashes"]
     if config.word_features or has_lookup or config.known_words is not None:
         yield "It stores hashes of training words, against which a guessed word can be checked."

@@ -117,9 +117,7 @@ class Chain:
         restricted = Chain(
             emissions, self._mask, self._tagset, self._steps, constrained=self._constrained
         )
-        impossible = restricted._lattice.log_partition() == -torch.inf
-        if impossible.any():
-            row = int(impossible.nonzero()[0])
+        if (row := restricted._impossible_row()) is not None:
             raise NerError(f"`allowed` leaves row {row} no valid path; allow more tags there.")
         return restricted
 
@@ -181,6 +179,12 @@ class Chain:
                 f"The scores {where} are NaN or infinite; the weights are damaged or training "
                 "diverged, so train again, with a lower learning rate."
             )
+        if (row := self._impossible_row()) is not None:
+            raise NerError(f"Every valid path of row {row} scores minus infinity; forbid less.")
+
+    def _impossible_row(self) -> int | None:
+        rows = (self._lattice.log_partition() == -torch.inf).nonzero()
+        return int(rows[0]) if len(rows) else None
 
     def _path(self, tags: Tensor) -> Integers:
         if tags.shape != self._mask.shape or tags.is_floating_point():

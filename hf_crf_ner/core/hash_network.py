@@ -100,6 +100,8 @@ class HashNetwork(nn.Module):
     """Works on packed words, so it has no padding and no window."""
 
     vectors: Tensor
+    # Lets transformers switch it on, to no effect: the activations are small.
+    gradient_checkpointing = False
 
     def __init__(self, fields: dict[str, Any], dropout: float) -> None:
         super().__init__()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import NerError, check_choice
+from .folders import is_model
 
 # The names of Miranda et al. (2022), and the word attribute that each stands for.
 ATTRIBUTES = {"norm": "word", "prefix": "prefix1", "suffix": "suffix3", "shape": "shape"}
@@ -33,7 +34,7 @@ class HashEncoder:
 
     def __post_init__(self) -> None:
         names = self.attributes
-        if isinstance(names, str) or not names or len(set(names)) < len(names):
+        if isinstance(names, str) or not names or len({str(n).lower() for n in names}) < len(names):
             raise NerError(f"attributes={names!r} must list some of {list(ATTRIBUTES)}, once each.")
         object.__setattr__(self, "attributes", tuple(str(name).lower() for name in names))
         for name in self.attributes:
@@ -43,7 +44,8 @@ class HashEncoder:
         if len(rows := self._rows()) != len(names):
             raise NerError(f"rows={self.rows!r} must give one number, or one for each attribute.")
         _check_whole("depth", self.depth, least=0)
-        counts = {"hashes": self.hashes, "width": self.width, "min_frequency": self.min_frequency}
+        _check_whole("width", self.width, least=1)
+        counts = {"hashes": self.hashes, "min_frequency": self.min_frequency}
         for name, value in [*counts.items(), *(("rows", count) for count in rows)]:
             if value is not None:
                 _check_whole(name, value, least=1)
@@ -61,7 +63,12 @@ def _check_whole(name: str, value: object, *, least: int) -> None:
 
 
 def resolve_encoder(name: str | os.PathLike[str] | HashEncoder | None) -> str | HashEncoder | None:
-    """A string names a local path if one exists, else the built-in encoder, else a Hub id."""
-    if name == "hash" and not Path("hash").exists():
+    """A string names a local encoder if one exists, else the built-in encoder, else a Hub id."""
+    # A tagger that was saved under that name is no encoder.
+    if name == "hash" and (not Path("hash", "config.json").exists() or is_model(Path("hash"))):
         return HashEncoder()
-    return name if name is None or isinstance(name, HashEncoder) else os.fspath(name)
+    if name is None or isinstance(name, HashEncoder):
+        return name
+    if not isinstance(name, str | os.PathLike):
+        raise NerError(f'The encoder is {name!r}; give a name, "hash", HashEncoder() or None.')
+    return os.fspath(name)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .config import CrfNerConfig
+from .errors import NerError
 
 _LARGEST = 127
 _PROBE_ROWS, _PROBE_PIECES = 8, 32
@@ -17,7 +18,7 @@ def _quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Int8Linear(nn.Module):
-    """Each piece has a scale of its own, so no result depends on the rest of the batch.
+    """Each piece has a scale of its own, so the rest of the batch matters only through rounding.
 
     A few input columns of a transformer are far larger than the others, and would leave them only
     a few of the 255 levels. So half of each column's excess moves into the weights.
@@ -37,9 +38,12 @@ class Int8Linear(nn.Module):
         tensors = {"weight": weight, "scales": scales[:, 0], "bias": bias, "damping": damping}
         for name, tensor in tensors.items():
             self.register_buffer(name, tensor)
+        self.eval()
 
     def forward(self, inputs: Tensor) -> Tensor:
         """(..., inputs) -> (..., outputs)."""
+        if self.training or not inputs.is_cpu:
+            raise NerError("An int8 model only tags, and on the CPU; load it without `int8`.")
         integers, scales = _quantized(inputs.detach().flatten(0, -2) * self.damping)
         outputs = torch._int_mm(integers, self.weight.T).float().mul_(scales)
         return torch.addcmul(self.bias, outputs, self.scales, out=outputs).view(

@@ -126,6 +126,8 @@ class CrfNerModel(PreTrainedModel):
         )
         if isinstance(encoder, str):
             start = start_pretrained(config, encoder, layers, window)
+        elif (layers, window) != ("last", None):
+            raise NerError("`layers` and `window` need a pretrained encoder; leave them out.")
         else:
             start = Start() if encoder is None else start_hash(config, encoder, vocabulary)
         model = cls(config)
@@ -201,6 +203,8 @@ class CrfNerModel(PreTrainedModel):
 
     def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> Any:
         """Resize the encoder's embeddings. New pieces count as whole words."""
+        if self.encoder is None:
+            raise NerError("This model has no transformer, and so no pieces to add to.")
         embeddings = self.encoder.resize_token_embeddings(*args, **kwargs)
         size = self.config.encoder_config.vocab_size = embeddings.weight.shape[0]
         if added := size - len(self.piece_roles):
@@ -296,7 +300,7 @@ class CrfNerModel(PreTrainedModel):
             attributes = attributes[:, : words.shape[1]][words]
         elif attributes_of(config):
             raise NerError(
-                "This model reads word features, which a tokenizer does not give; use "
+                "This model reads word features or attributes, which a tokenizer lacks; use "
                 "hf_crf_ner.load(path), batches from CrfNerProcessor, or "
                 'pipeline("token-classification", model=path, trust_remote_code=True).'
             )

@@ -41,7 +41,8 @@ class NumbaLattice:
 
     def __init__(self, potentials: Potentials) -> None:
         emissions, steps = potentials.emissions.numpy(), potentials.steps
-        self._table = Table(np.ascontiguousarray(emissions), steps, potentials.rows)
+        # A copy, as the passes run later, when the caller's tensor may have changed.
+        self._table = Table(emissions.copy(), steps, potentials.rows)
         self._lengths, self._bounds = potentials.lengths, potentials.bounds
         self._shape = len(potentials.rows), emissions.shape[1]
 

@@ -134,13 +134,16 @@ def _argmax(scores: Floats, bonus: Floats) -> int:
 
 
 @_compiled
-def _log_dot(scores: Floats, bonus: Floats) -> float:
-    """logsumexp(scores + bonus)."""
+def _softmax(scores: Floats, bonus: Floats, mass: float, out: Floats) -> float:
+    """Share out `mass` by exp(scores + bonus), if any is possible. Returns the log of their sum."""
     best = _argmax(scores, bonus)
     peak = scores[best] + bonus[best]
     peak, total = (0.0 if peak == -np.inf else peak), 0.0
     for k in range(len(scores)):
-        total += np.exp(scores[k] + bonus[k] - peak)
+        out[k] = np.exp(scores[k] + bonus[k] - peak)
+        total += out[k]
+    for k in range(len(scores) if total != 0.0 else 0):
+        out[k] *= mass / total
     return float(peak + np.log(total))
 
 
@@ -192,10 +195,12 @@ def _forward_scaled(outgoing: Floats, alpha: Floats, log_scale: Floats) -> bool:
 @_compiled
 def _forward_log(unary: Floats, incoming: Floats, alpha: Floats, log_scale: Floats) -> None:
     length, tags = unary.shape
+    unused = np.empty(tags)
     for t in range(length):
         for k in range(tags):
-            alpha[t, k] = unary[t, k] + (_log_dot(alpha[t - 1], incoming[k]) if t else 0.0)
-    log_scale[length - 1] = _log_dot(alpha[length - 1], np.zeros(tags))
+            reached = _softmax(alpha[t - 1], incoming[k], 1.0, unused) if t else 0.0
+            alpha[t, k] = unary[t, k] + reached
+    log_scale[length - 1] = _softmax(alpha[length - 1], np.zeros(tags), 1.0, unused)
 
 
 @_compiled
@@ -241,14 +246,14 @@ def _backward_scaled(alpha: Floats, steps: Transitions, marginals: Floats, pairs
 @_compiled
 def _backward_log(alpha: Floats, incoming: Floats, marginals: Floats, counts: Floats) -> None:
     length, tags = alpha.shape
+    origin = np.empty(tags)
     for t in range(length - 1, 0, -1):
         marginals[t - 1] = 0.0
         for k in range(tags):
-            reached = _log_dot(alpha[t - 1], incoming[k])
-            for j in range(tags if reached > -np.inf else 0):
-                pair = marginals[t, k] * np.exp(alpha[t - 1, j] + incoming[k, j] - reached)
-                counts[j, k] += pair
-                marginals[t - 1, j] += pair
+            _softmax(alpha[t - 1], incoming[k], marginals[t, k], origin)
+            for j in range(tags):
+                counts[j, k] += origin[j]
+                marginals[t - 1, j] += origin[j]
 
 
 @_compiled
@@ -268,16 +273,15 @@ def backward(
     counts, pairs = np.zeros((tags + 1, tags + 1)), _wide(tags, tags)
     for index in range(len(bounds) - 1):
         first, end = bounds[index], bounds[index + 1]
-        if end == first or messages.log_scale[end - 1] == -np.inf:
+        if end == first:
             continue
         alpha, marginals = messages.alpha[first:end], np.empty((end - first, tags))
-        scaled, total = messages.scaled[first], messages.log_scale[end - 1]
-        for k in range(tags):
-            share = alpha[-1, k] if scaled else np.exp(alpha[-1, k] - total)
-            marginals[-1, k] = weights[first] * share
-        if scaled:
+        if messages.scaled[first]:
+            for k in range(tags):
+                marginals[-1, k] = weights[first] * alpha[-1, k]
             _backward_scaled(alpha, steps, marginals, pairs)
         else:
+            _softmax(alpha[-1], np.zeros(tags), weights[first], marginals[-1])
             _backward_log(alpha, steps.log_incoming, marginals, counts)
         _hand_over(marginals, rows[first:end], out, counts)
     for j in range(tags if steps.scalable else 0):

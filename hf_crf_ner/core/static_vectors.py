@@ -1,6 +1,7 @@
 """Fixed vectors for the hash encoder, with the tokenizer that finds a word's rows."""
 
 import gzip
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from transformers import PreTrainedTokenizerBase, TokenizersBackend
 from .errors import NerError, counted, warn
 from .pretrained import load_encoder, load_tokenizer
 
-_UNKNOWN = "[no vector]"  # No word of a file holds a space.
+_UNKNOWN = "[no vector]"
+_NUMBER = re.compile(rb"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _FILE_SUFFIXES = (".txt", ".vec", ".gz", ".bin")
 _FORMAT = "use word2vec's text format: a word and its numbers on each line."
 
@@ -41,7 +43,7 @@ def _from_file(path: Path) -> tuple[Tensor, PreTrainedTokenizerBase]:
         raise NerError(f"{path}: it holds no vectors; {_FORMAT}")
     vectors[_UNKNOWN] = np.zeros_like(next(iter(vectors.values())))
     backend = Tokenizer(models.WordLevel({word: i for i, word in enumerate(vectors)}, _UNKNOWN))
-    is_lower = all(word == word.lower() for word in vectors)
+    is_lower = all(word == word.lower() or word[0] in "<[" for word in vectors)  # But for <UNK>.
     steps = [normalizers.Strip(), *[normalizers.Lowercase()] * is_lower]
     backend.normalizer = normalizers.Sequence(steps)
     tokenizer = TokenizersBackend(tokenizer_object=backend, unk_token=_UNKNOWN)
@@ -50,28 +52,30 @@ def _from_file(path: Path) -> tuple[Tensor, PreTrainedTokenizerBase]:
 
 def _parse(lines: Iterable[bytes], path: Path) -> dict[str, NDArray[np.float32]]:
     vectors: dict[str, NDArray[np.float32]] = {}
-    size, repeats = 0, 0
+    size, rows, promised = 0, 0, 0
     for number, line in enumerate(lines, 1):
         cells = line.removeprefix(b"\xef\xbb\xbf").split()
-        is_header = not vectors and len(cells) == 2 and all(map(bytes.isdigit, cells))
-        if not cells or is_header:
-            continue
-        size = size or len(cells) - 1
-        try:
-            word, vector = _word_and_vector(cells, size)
-        except ValueError:
-            raise NerError(
-                f"{path}, line {number}: this is not a UTF-8 word and "
-                f"{counted(size, 'finite number')}; {_FORMAT}"
-            ) from None
-        repeats += vectors.setdefault(word, vector) is not vector
-    if repeats:
+        if not vectors and len(cells) == 2 and all(map(bytes.isdigit, cells)):
+            promised = int(cells[0])
+        elif cells:
+            size, rows = size or len(cells) - 1, rows + 1
+            try:
+                vectors.setdefault(*_word_and_vector(cells, size))
+            except ValueError:
+                raise NerError(
+                    f"{path}, line {number}: this is not a UTF-8 word and "
+                    f"{counted(size, 'finite number')}; {_FORMAT}"
+                ) from None
+    if rows < promised:
+        warn(f"{path}: it holds {rows:,} of the {promised:,} vectors that its first line promises.")
+    if repeats := rows - len(vectors):
         warn(f"{path}: kept the first vector of {counted(repeats, 'repeated word')}.")
     return vectors
 
 
 def _word_and_vector(cells: list[bytes], size: int) -> tuple[str, NDArray[np.float32]]:
-    vector = np.array(cells[1:], np.float32)
-    if not 0 < size == len(vector) or not np.isfinite(vector).all():
+    """A word may hold spaces, as in GloVe's files, but a number too many is a fault."""
+    word, vector = cells[:-size], np.array(cells[-size:], np.float32)
+    if not word or not np.isfinite(vector).all() or any(map(_NUMBER.fullmatch, word[1:])):
         raise ValueError
-    return cells[0].decode(), vector
+    return b" ".join(word).decode(), vector

@@ -23,6 +23,11 @@ def _is_moderate(scores: Tensor) -> Tensor:
     return ((scores.abs() < LARGEST_SCORE) | (scores == -torch.inf)).all()
 
 
+def _shares_of(logs: Tensor) -> Tensor:
+    """A softmax over dimension 1, or 0 where all is impossible. Loss scaling needs NaN to stay."""
+    return logs.softmax(1).masked_fill(logs.amax(1, keepdim=True) == -torch.inf, 0.0)
+
+
 class TorchLattice:
     """A `Lattice` that takes a step at a time, on the sequences that are still running.
 
@@ -146,13 +151,12 @@ class TorchLattice:
 
     def _log_expectations(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         marginals = torch.zeros_like(self._unary)
-        final = self._log_alpha[self._last].softmax(1).nan_to_num(0.0)
+        final = _shares_of(self._log_alpha[self._last])
         marginals[self._last] = final * weights[self._last, None]
         counts = torch.zeros_like(self._transitions)
         steps = zip(self._slices(self._log_alpha), self._slices(marginals), strict=True)
         for (alpha, _), (before, after) in reversed(list(steps)):
-            # p(previous tag | this tag); an unreachable tag has no predecessor, hence NaN.
-            origin = (alpha[:, :, None] + self._transitions).softmax(1).nan_to_num(0.0)
+            origin = _shares_of(alpha[:, :, None] + self._transitions)  # p(previous tag | tag)
             pairs = origin * after[:, None, :]
             before.copy_(pairs.sum(2))
             counts += pairs.sum(0)

@@ -34,6 +34,23 @@ def entity_types(train: Sequence[Example], dev: Sequence[Example] | None) -> lis
     return sorted(types)
 
 
+def warn_if_uncovered(processor: CrfNerProcessor, train: Sequence[Example]) -> None:
+    """Fixed vectors for another language or letter case would silently do nothing."""
+    assert processor.tokenizer is not None
+    counts, unknown_id = (
+        Counter(w for e in train for w in e.words),
+        processor.tokenizer.unk_token_id,
+    )
+    missing = sum(
+        counts[word] for word, ids in processor._pieces(counts).items() if unknown_id in ids
+    )
+    if missing > counts.total() / 2:
+        warn(
+            f"`vectors` has none for {missing:,} of the {counts.total():,} training words; "
+            "check its language and letter case."
+        )
+
+
 def warn_if_unsuited(processor: CrfNerProcessor, train: Sequence[Example], encoder: str) -> None:
     """An encoder that knows a language has a piece for most of its commonest words."""
     assert processor.tokenizer is not None

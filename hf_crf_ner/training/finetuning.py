@@ -31,7 +31,7 @@ from .distributed import Team
 from .name_dropout import drop_names
 from .options import Options
 from .progress import Progress
-from .resuming import Bookmark, checkpoint_folder
+from .resuming import Bookmark, checkpoint_folder, fingerprint
 from .trainer import CrfNerTrainer
 
 
@@ -65,8 +65,11 @@ def finetune(
         args = _arguments(options, folder, len(rows), team, has_dev=bool(dev))
         if dev and not args.load_best_model_at_end:
             progress.say("`args` lacks load_best_model_at_end, so the last epoch is kept.")
+        if model.config.hash_encoder and args.learning_rate <= _PRETRAINED.learning_rate:
+            rate = _FROM_SCRATCH.learning_rate
+            progress.say(f"The hash encoder starts from scratch, and wants a rate near {rate:g}.")
         data = [rows.whole, dev_rows, options.name_dropout]
-        run = [options.encoder, model.config.to_dict(), args.to_dict(), data]
+        run = [fingerprint(model), model.config.to_dict(), args.to_dict(), data]
         bookmark = Bookmark(folder, run)
         trainer = CrfNerTrainer(
             model=model,
@@ -110,7 +113,7 @@ def _arguments(
     if batch_size % team.size:
         raise NerError(f"batch_size={batch_size} must be a multiple of the {team.size} processes.")
     epochs = math.ceil(usual.steps / math.ceil(rows / batch_size))
-    return TrainingArguments(
+    args = TrainingArguments(
         output_dir=str(folder),
         num_train_epochs=options.epochs or min(max(epochs, usual.fewest_epochs), usual.most_epochs),
         per_device_train_batch_size=batch_size,
@@ -133,6 +136,8 @@ def _arguments(
         report_to="none",
         seed=options.seed,
     )
+    args._n_gpu = min(args.n_gpu, 1)  # Or one process would take every GPU, and a batch for each.
+    return args
 
 
 def _learnable(example: Example, tagset: TagSet) -> Example:

@@ -18,7 +18,7 @@ from ..core.schemes import scheme_tags
 from ..core.tagger import Tagger, default_device
 from ..data.parts import load_parts
 from .assessment import chains_of
-from .checks import entity_types, warn_if_unsuited
+from .checks import entity_types, warn_if_uncovered, warn_if_unsuited
 from .distributed import Team, join
 from .finetuning import finetune as run_finetuning
 from .finishing import finish
@@ -164,7 +164,8 @@ def _untrained(
     train: Sequence[Example], shown: Sequence[Example], types: Sequence[str], options: Options
 ) -> Tagger:
     """`shown` is `train` as the model will see it, with names dropped."""
-    layers, pooling = ("last", "first") if options.finetune else ("all", "mean")
+    is_frozen = options.encoder is not None and not options.finetune
+    layers, pooling = ("all", "mean") if is_frozen else ("last", "first")
     model = CrfNerModel.from_encoder(
         options.encoder,
         labels=scheme_tags(types, options.scheme),
@@ -183,6 +184,8 @@ def _untrained(
     processor = CrfNerProcessor(model.config, model._tokenizer)
     if isinstance(options.encoder, str):
         warn_if_unsuited(processor, train, options.encoder)
+    elif processor.tokenizer is not None:
+        warn_if_uncovered(processor, train)
     if not options.use_cpu:
         model.to(default_device())
     return Tagger(model, processor)

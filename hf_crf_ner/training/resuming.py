@@ -4,11 +4,13 @@ import hashlib
 import json
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ..core.errors import NerError
@@ -56,6 +58,14 @@ def _folder(options: Options) -> Iterator[Path]:
     shutil.rmtree(own)
     with suppress(OSError):
         folder.rmdir()
+
+
+def fingerprint(model: torch.nn.Module) -> int:
+    """Of the starting weights, which change with the files of an encoder or of vectors."""
+    digest = 0
+    for tensor in model.state_dict().values():
+        digest = zlib.crc32(tensor.cpu().flatten().view(torch.uint8).numpy().data, digest)
+    return digest
 
 
 class Bookmark(TrainerCallback):

@@ -293,3 +293,32 @@ def test_nan_is_never_decoded(device, method):
     assert chain.log_partition().isnan().tolist() == [False, True]
     with pytest.raises(NerError, match="row 1, position 2 are NaN"):
         getattr(chain, method)()
+
+
+@pytest.mark.parametrize("overflow", [math.inf, math.nan])
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_an_overflow_reaches_the_gradient_so_that_loss_scaling_sees_it(device, overflow, position):
+    crf, emissions = CRF(BIO).to(device), torch.zeros(1, 3, 3, device=device)
+    emissions[0, position, 1] = overflow
+    crf(emissions.requires_grad_()).log_prob(torch.tensor([[0, 0, 0]])).sum().backward()
+    assert not emissions.grad.isfinite().all()
+
+
+def test_a_row_with_no_possible_path_is_not_decoded(device):
+    emissions = torch.tensor([[[1.0, 0, 0], [0, 0, 1]]], device=device).log()
+    with pytest.raises(NerError, match="row 0 scores minus infinity"):
+        CRF(BIO).to(device)(emissions).viterbi()
+
+
+def test_a_chain_keeps_the_scores_that_it_was_given(device):
+    emissions = torch.eye(3, device=device)[None]
+    chain = CRF(BIO).to(device)(emissions)
+    emissions.neg_()
+    assert chain.viterbi().tolist() == [[0, 1, 2]]
+
+
+def test_marginals_sum_to_one_beside_the_lowest_float(device):
+    emissions = torch.zeros(1, 4, 3, device=device)
+    emissions[0, 1] = torch.finfo(torch.float32).min
+    sums = CRF(BIO).to(device)(emissions).marginals().sum(2)
+    assert sums.flatten().tolist() == pytest.approx([1] * 4)

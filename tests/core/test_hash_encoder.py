@@ -1,13 +1,15 @@
 import gzip
+import pickle
 
 import pytest
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoTokenizer, TrainingArguments
 
 import hf_crf_ner as ner
 from hf_crf_ner import CrfNerModel, CrfNerProcessor, Example, HashEncoder, NerError
 from hf_crf_ner.cli.main import main
 from hf_crf_ner.core.attributes import hash_attributes
+from hf_crf_ner.training.resuming import fingerprint
 from tests.builders import LABELS, assert_same_weights, batch_of, random_tagger, synthetic_examples
 
 SMALL = {"width": 16, "depth": 2}
@@ -44,7 +46,8 @@ def test_the_default_has_the_papers_shape_and_is_under_10_mb(tmp_path):
 
 @pytest.mark.parametrize("kind", ["hashed", "lookup", "word2vec", "embeddings", "features"])
 def test_every_kind_learns_saves_and_loads(kind, bert, tmp_path):
-    (tmp_path / "vectors").write_text(VECTORS)
+    words = {word for example in EXAMPLES for word in example.words}
+    (tmp_path / "vectors").write_text("".join(f"{word} {len(word)} 1\n" for word in sorted(words)))
     options = {
         "lookup": {"min_frequency": 2},
         "word2vec": {"vectors": tmp_path / "vectors"},
@@ -54,7 +57,7 @@ def test_every_kind_learns_saves_and_loads(kind, bert, tmp_path):
     features = ["suffix2", "shape-1"] * (kind == "features")
     tagger = train(encoder, epochs=12, batch_size=8, word_features=features, name_dropout=0.1)
     tagger.save(tmp_path / "model")
-    loaded = ner.load(tmp_path / "model")
+    loaded = pickle.loads(pickle.dumps(ner.load(tmp_path / "model")))
     assert_same_weights(tagger.model, loaded.model)
     held_out = synthetic_examples(20, seed=1)
     assert loaded.predict(held_out) == held_out
@@ -63,6 +66,31 @@ def test_every_kind_learns_saves_and_loads(kind, bert, tmp_path):
         text = (tmp_path / "model" / name).read_text()
         assert str(tmp_path) not in text
         assert str(bert) not in text
+
+
+def test_it_takes_the_arguments_that_a_transformer_would(tmp_path, capsys):
+    settings = {"activation_checkpointing": True, "bf16": True, "dataloader_pin_memory": False}
+    args = TrainingArguments(tmp_path, max_steps=2, use_cpu=True, **settings)
+    tagger = ner.train(EXAMPLES, encoder=HashEncoder(**SMALL), args=args)
+    assert tagger.model.crf.transitions.abs().max() > 0
+    assert "wants a rate near" in capsys.readouterr().err
+
+
+def test_vectors_that_are_cut_short_or_miss_the_words_are_reported(tmp_path):
+    (tmp_path / "vectors").write_text("1000 2\nschip 1 0\n")
+    with pytest.warns(ner.DataWarning) as caught:
+        train(HashEncoder(vectors=tmp_path / "vectors", **SMALL))
+    short, foreign = (str(warning.message) for warning in caught)
+    assert "1 of the 1,000 vectors" in short
+    assert "check its language" in foreign
+
+
+def test_a_run_resumes_only_from_the_same_vectors(tmp_path):
+    def start(numbers):
+        (tmp_path / "vectors").write_text(f"ships {numbers}")
+        return fingerprint(random_tagger(HashEncoder(vectors=tmp_path / "vectors")).model)
+
+    assert start("1 0") == start("1 0") != start("0 1")
 
 
 def test_the_seed_decides_the_result():
@@ -113,11 +141,12 @@ def test_lookup_tables_share_one_row_among_rare_and_unseen_words():
     assert not often.allclose(once)
 
 
-@pytest.mark.parametrize("form", ["word2vec", "no header", "gzip", "windows", "cased"])
+@pytest.mark.parametrize("form", ["word2vec", "no header", "gzip", "windows", "cased", "glove"])
 def test_words_get_their_vectors_from_a_file(form, tmp_path):
     path = tmp_path / ("vectors.gz" if form == "gzip" else "vectors")
     contents = {
         "no header": VECTORS[4:].encode(),
+        "glove": f"{VECTORS[4:]}<UNK> 0 1\n. . . 0 1\n".encode(),
         "gzip": gzip.compress(VECTORS.encode()),
         "windows": VECTORS.replace("\n", " \r\n").encode("utf-8-sig"),
         "cased": VECTORS.replace("bergen", "Bergen").encode(),
@@ -141,6 +170,7 @@ def test_a_word_gets_the_mean_of_its_pieces_from_an_encoder(bert):
         (None, "cannot be read"),
         (b"", "holds no vectors"),
         (b"a 1 2\nb 1\n", "line 2"),
+        (b"a 1 2\nb 1 2 3\n", "line 2"),
         (b"a 1 nan\n", "line 1"),
         (b"1 2\na \x00\x00\x80?\x00\x00\x80?", "text format"),
     ],
@@ -161,6 +191,8 @@ def test_bad_vectors_are_one_clear_error(content, message, tmp_path):
         (lambda: HashEncoder(rows=0), "rows=0"),
         (lambda: HashEncoder(hashes=2, min_frequency=2), "replaces hashing"),
         (lambda: train("hash", layers="all"), "needs a pretrained encoder"),
+        (lambda: train(HashEncoder), r"HashEncoder\(\) or None"),
+        (lambda: CrfNerModel.from_encoder("hash", labels=LABELS, window=9), "pretrained"),
         (lambda: train("hash", l2=1), "frozen fit"),
         (lambda: CrfNerModel.from_encoder("hash", labels=LABELS, freeze_encoder=True), "random"),
         (lambda: CrfNerModel.from_encoder(HashEncoder(min_frequency=1), labels=LABELS), "words"),
@@ -174,9 +206,10 @@ def test_mistakes_show_the_fix(call, message):
 def test_the_command_line_mirrors_the_options(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     ner.write(EXAMPLES, "train")
-    line = "train train -o m --attributes norm,shape --rows 30,9 --hashes 2 --width 8 --depth 1"
+    line = "train train -o hash --attributes norm,shape --rows 30,9 --hashes 2 --width 8 --depth 1"
     assert main(line.split()) == 2
     assert "needs --encoder hash" in capsys.readouterr().err
-    assert main(f"{line} --encoder hash --epochs 1".split()) == 0
+    for _ in range(2):  # The first output does not take the name from the encoder.
+        assert main(f"{line} --encoder hash --epochs 1".split()) == 0
     shape = {"attributes": ["norm", "shape"], "rows": [30, 9], "hashes": 2, "width": 8, "depth": 1}
-    assert ner.load("m").model.config.hash_encoder == shape | {"vectors": None}
+    assert ner.load("hash").model.config.hash_encoder == shape | {"vectors": None}

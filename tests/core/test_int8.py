@@ -19,7 +19,7 @@ def states(tagger, examples):
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_int8_is_close_and_does_not_depend_on_the_batch(encoder_of, architecture, tmp_path):
+def test_int8_is_close_and_only_tags(encoder_of, architecture, tmp_path):
     exact = random_tagger(encoder_of(architecture))
     exact.save(tmp_path)
     rough = pickle.loads(pickle.dumps(ner.load(tmp_path, int8=True)))
@@ -28,8 +28,10 @@ def test_int8_is_close_and_does_not_depend_on_the_batch(encoder_of, architecture
     expected = states(exact, EXAMPLES[:1])
     assert 0 < (alone - expected).norm() < 0.05 * expected.norm()
     torch.testing.assert_close(alone, states(rough, EXAMPLES), atol=1e-3, rtol=0)
-    with pytest.raises(ner.NerError, match="without `int8`"):
+    with pytest.raises(ner.NerError, match="cannot be saved"):
         rough.save(tmp_path)
+    with pytest.raises(ner.NerError, match="only tags"):
+        rough.model.train()(**batch_of(rough, EXAMPLES))
     assert ner.load(tmp_path).predict(EXAMPLES) == exact.predict(EXAMPLES)
 
 

@@ -20,7 +20,8 @@ from hf_crf_ner.cli.main import main
 datasets.config.USE_PARQUET_EXPORT = False
 encoder, script = sys.argv[1:]
 
-ner.load("features").push_to_hub("by-tagger", private=True)
+ner.load("hashed").push_to_hub("hashed")
+ner.load("hashed").push_to_hub("by-tagger", private=True)
 HfApi().upload_file(
     path_or_fileobj=b"---\\nlicense: mit\\n---\\nMine.\\n", path_in_repo="README.md",
     repo_id="someone/by-tagger",
@@ -71,7 +72,7 @@ def pushed(python, bert, tmp_path_factory):
     """The folder that everything was pushed from, and the errors of what was refused."""
     folder = tmp_path_factory.mktemp("pushing")
     random_tagger(bert).save(folder / "saved")
-    random_tagger(None).save(folder / "features")
+    random_tagger("hash").save(folder / "hashed")
     ner.write(synthetic_examples(5), folder / "train.conll")
     script = Path(__file__).parents[2] / "scripts" / "run_ner.py"
     return folder, json.loads(python("-c", PUSH, bert, script, cwd=folder).splitlines()[-1])
@@ -83,7 +84,7 @@ def card(hub, name):
 
 def test_every_route_uploads_all_that_loading_needs(python, hub, pushed):
     sources = dict.fromkeys(["by-tagger", "by-model"], "saved")
-    sources |= {name: name for name in ("by-saving", "by-command", "by-trainer")}
+    sources |= {name: name for name in ("hashed", "by-saving", "by-command", "by-trainer")}
     served, *loaded = json.loads(python("-c", FETCH, TEXT, *(f"someone/{n}" for n in sources)))
     assert served == loaded[0] != []
     needed = {file.name for file in (pushed[0] / "saved").iterdir()}

@@ -6,7 +6,6 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
-import torch
 from datasets import Dataset
 from transformers import AutoModelForTokenClassification, AutoTokenizer, pipeline
 from transformers.pipelines.pt_utils import KeyDataset

@@ -63,7 +63,9 @@ def stock_trainer(encoder, folder, **settings):
 
 
 @pytest.mark.filterwarnings("ignore:`gradient_checkpointing` is deprecated")
-@pytest.mark.parametrize("settings", [{}, {"bf16": True, "gradient_checkpointing": True}])
+@pytest.mark.parametrize(
+    "settings", [{"activation_checkpointing": True}, {"bf16": True, "gradient_checkpointing": True}]
+)
 def test_a_stock_script_learns_and_keeps_the_best_model(bert, tmp_path, settings):
     each_epoch = {"eval_strategy": "epoch", "save_strategy": "epoch", "num_train_epochs": 4}
     best = {"load_best_model_at_end": True, "metric_for_best_model": "f1", "save_total_limit": 1}
@@ -74,7 +76,7 @@ def test_a_stock_script_learns_and_keeps_the_best_model(bert, tmp_path, settings
     tagger = ner.load(tmp_path / "model")
     assert list(tagger.model.config.id2label.values()) == LABELS
     f1 = ner.score(DEV, tagger.predict(DEV)).to_dict()["strict_f1"]
-    assert f1 == pytest.approx(trainer.state.best_metric, abs=0.1 if settings else 1e-9)
+    assert f1 == pytest.approx(trainer.state.best_metric, abs=0.1 if "bf16" in settings else 1e-9)
 
 
 def test_a_stock_script_resumes_exactly(bert, tmp_path):

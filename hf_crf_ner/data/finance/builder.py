@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from numbers import Integral
@@ -84,13 +85,26 @@ def load_finance(
     options = {"sizes": _all_sizes(sizes), "seed": int(seed or 0), "scheme": scheme}
     try:
         builder = Finance(config_name=config, **options)
-        builder.download_and_prepare()
+        with _without_bars():
+            builder.download_and_prepare()
     except OSError as error:
         raise NerError(
             f"Cannot store the finance corpus in the `datasets` cache: {first_line(error)} "
             "Set HF_DATASETS_CACHE to a folder that you can write to."
         ) from error
     return builder.as_dataset()
+
+
+@contextmanager
+def _without_bars() -> Iterator[None]:
+    """Generating takes a few seconds, which five progress bars would only clutter."""
+    were_on = datasets.is_progress_bar_enabled()
+    datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if were_on:
+            datasets.enable_progress_bars()
 
 
 def _all_sizes(sizes: Mapping[str, int] | None) -> dict[str, int]:
