@@ -13,6 +13,8 @@ from .hash_options import ATTRIBUTES, HashEncoder
 from .word_features import find_keys
 
 DROPOUT = 0.2
+# Dropping whole inputs teaches what to do when one is new, as a word is far oftener than a shape.
+_INPUT_DROPOUT = {"norm": 0.4, "prefix": 0.1, "suffix": 0.2, "shape": 0.05, "vectors": 0.1}
 _HASHES = 4
 _PIECES = 3  # Of each maxout unit.
 _PRIME = 2**31 - 1
@@ -117,8 +119,8 @@ class HashNetwork(nn.Module):
         self.mixer = _Maxout(width * (len(shape.rows) + bool(shape.vectors)), width)
         self.layers = nn.ModuleList(_Maxout(3 * width, width) for _ in range(shape.depth))
         self.dropout = nn.Dropout(dropout)
-        # Dropping whole attributes teaches what to do when one is new.
-        self.attribute_dropout = nn.Dropout1d(dropout)
+        inputs = shape.attributes + ["vectors"] * bool(shape.vectors)
+        self._rates = [_INPUT_DROPOUT[name] for name in inputs]
 
     def fill(self, keys: Sequence[Tensor], vectors: Tensor | None) -> None:
         """Give a new network the parts that are not learnt."""
@@ -132,7 +134,9 @@ class HashNetwork(nn.Module):
         parts = [table(values) for table, values in zip(self.tables, attributes.T, strict=True)]
         if vectors is not None:
             parts.append(self.projection(vectors))
-        states: Tensor = self.mixer(self.attribute_dropout(torch.stack(parts, 1)).flatten(1))
+        if self.training:
+            parts = list(map(nn.functional.dropout1d, parts, self._rates))
+        states: Tensor = self.mixer(self.dropout(torch.cat(parts, 1)))
         windows = _windows(lengths)
         for layer in self.layers:
             edged = nn.functional.pad(self.dropout(states), (0, 0, 0, 1))

@@ -37,13 +37,9 @@ def entity_types(train: Sequence[Example], dev: Sequence[Example] | None) -> lis
 def warn_if_uncovered(processor: CrfNerProcessor, train: Sequence[Example]) -> None:
     """Fixed vectors for another language or letter case would silently do nothing."""
     assert processor.tokenizer is not None
-    counts, unknown_id = (
-        Counter(w for e in train for w in e.words),
-        processor.tokenizer.unk_token_id,
-    )
-    missing = sum(
-        counts[word] for word, ids in processor._pieces(counts).items() if unknown_id in ids
-    )
+    counts = Counter(word for example in train for word in example.words)
+    pieces, unknown_id = processor._pieces(counts), processor.tokenizer.unk_token_id
+    missing = sum(count for word, count in counts.items() if unknown_id in pieces[word])
     if missing > counts.total() / 2:
         warn(
             f"`vectors` has none for {missing:,} of the {counts.total():,} training words; "

@@ -38,15 +38,16 @@ from .trainer import CrfNerTrainer
 class _Schedule(NamedTuple):
     batch_size: int
     learning_rate: float
+    weight_decay: float
     steps: int  # Small data gets more epochs, to make up this many.
     fewest_epochs: int
     most_epochs: int
     sampling: str
 
 
-_PRETRAINED = _Schedule(16, 5e-5, 600, 3, 20, "group_by_length")
+_PRETRAINED = _Schedule(16, 5e-5, 0.01, 600, 3, 20, "group_by_length")
 # The hash encoder has no padding to save.
-_FROM_SCRATCH = _Schedule(32, 3e-3, 3000, 15, 60, "random")
+_FROM_SCRATCH = _Schedule(32, 1e-2, 0.1, 3000, 20, 60, "random")
 
 
 def finetune(
@@ -120,7 +121,7 @@ def _arguments(
         per_device_eval_batch_size=batch_size,
         learning_rate=options.learning_rate or usual.learning_rate,
         warmup_steps=0.1,
-        weight_decay=0.01,
+        weight_decay=usual.weight_decay,
         train_sampling_strategy=usual.sampling,
         eval_strategy="epoch" if has_dev else "no",
         save_strategy="epoch",
