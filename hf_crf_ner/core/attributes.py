@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain, count
+from operator import itemgetter, methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,10 @@ from .errors import NerError
 from .hiding import DELETED
 
 Integers = NDArray[np.int64]
+_Derivation = tuple[str, Callable[[str], str]]  # What an attribute is made from, and how.
 
 ABSENT = 0  # The hash of an attribute that is padding, or was deleted: it makes no feature.
+_DIGEST_BYTES = 7
 
 
 class _Kinds(dict[int, str]):
@@ -34,13 +37,8 @@ _KINDS = _Kinds()
 _LONG_RUN = re.compile(r"(.)\1{3,}", re.DOTALL)
 
 
-def _shape(word: str) -> str:
-    """`Xxxx-dd` for `Apollo-11`: runs of one kind of character stop at three."""
-    return _shortened(word.translate(_KINDS))
-
-
-@lru_cache(maxsize=2**10)
-def _shortened(kinds: str) -> str:
+def _shape(kinds: str) -> str:
+    """`Xxxx-dd` for `Xxxxxx-dd`, the kinds of `Apollo-11`: runs stop at three."""
     return _LONG_RUN.sub(r"\1\1\1", kinds)
 
 
@@ -50,16 +48,22 @@ def _letter_case(word: str) -> str:
     return "lower" if word.islower() else "other"
 
 
-def _affix(part: slice) -> Callable[[str], str]:
-    return lambda word: word.lower()[part]
+def _affixes(name: str, part: Callable[[int], slice]) -> dict[str, _Derivation]:
+    sources = {size: f"{name}{size + 1}" if size < 4 else "word" for size in range(1, 5)}
+    return {f"{name}{size}": (source, itemgetter(part(size))) for size, source in sources.items()}
 
 
-_ATTRIBUTES: dict[str, Callable[[str], str]] = {
-    "word": str.lower,
-    **{f"prefix{size}": _affix(slice(size)) for size in range(1, 5)},
-    **{f"suffix{size}": _affix(slice(-size, None)) for size in range(1, 5)},
-    "shape": _shape,
-    "capitalization": _letter_case,
+# Each is made from the distinct values of another, which are fewer at every step.
+_ATTRIBUTES: dict[str, _Derivation] = {
+    "word": ("spelling", str.lower),
+    **_affixes("prefix", slice),
+    **_affixes("suffix", lambda size: slice(-size, None)),
+    "shape": ("kinds", _shape),
+    "capitalization": ("spelling", _letter_case),
+}
+_DERIVATIONS = _ATTRIBUTES | {
+    "kinds": ("spelling", methodcaller("translate", _KINDS)),
+    "spelling": ("given", methodcaller("removeprefix", DELETED)),
 }
 _ANONYMOUS = ("shape", "capitalization")  # They do not say which word it is.
 _GROUPS = {
@@ -106,35 +110,52 @@ def attribute_names(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(template.attribute for template in templates(names)))
 
 
+@lru_cache(maxsize=256)
 def stable_hash(text: str) -> int:
     """56 bits, which leaves room in an int64 for a template's offset. Never `ABSENT`."""
-    digest = blake2b(text.encode("utf-8", "surrogatepass"), digest_size=7).digest()
-    return int.from_bytes(digest, "big") or 1
+    return int(_hashes("", [text])[0])
 
 
 def hash_attributes(sentences: Sequence[Sequence[str]], attributes: Sequence[str]) -> Integers:
     """(words, attributes): the hashes of the words of all `sentences`, packed."""
-    words = list(chain.from_iterable(sentences))
-    distinct, rows = _factorized(words)
-    deleted = np.array([word.startswith(DELETED) for word in distinct], np.bool_)
-    spellings = [word.removeprefix(DELETED) for word in distinct]
-    table = np.empty((len(distinct), len(attributes)), np.int64)
-    for column, name in zip(table.T, attributes, strict=True):
-        column[:] = _hashes(f"{name}=", map(_ATTRIBUTES[name], spellings))
-        column[deleted & (name not in _ANONYMOUS)] = ABSENT
+    given, rows = _factorized(list(chain.from_iterable(sentences)))
+    known = {"given": (given, np.arange(len(given)))}
+
+    def values_of(name: str) -> tuple[list[str], Integers]:
+        """The attribute's distinct values, and which of them each distinct word has."""
+        if name not in known:
+            source, derive = _DERIVATIONS[name]
+            sources, owners = values_of(source)
+            values, places = _factorized(list(map(derive, sources)))
+            known[name] = values, places[owners]
+        return known[name]
+
+    def hashes_of(name: str, mark: str = "") -> Integers:
+        values, owners = values_of(name)
+        return _hashes(f"{name}={mark}", values)[owners]
+
+    table = np.stack([hashes_of(name) for name in attributes], axis=1)
+    deleted = [index for index, word in enumerate(given) if word[:1] == DELETED]
+    table[deleted] = np.where([name in _ANONYMOUS for name in attributes], table[deleted], ABSENT)
     hashes: Integers = table[rows]
     if "capitalization" in attributes:
         # A capital letter says little at the start of a sentence, so there it is another feature.
-        lengths = np.array([len(sentence) for sentence in sentences], np.int64)
+        lengths = np.fromiter(map(len, sentences), np.int64)
         firsts = (lengths.cumsum() - lengths)[lengths > 0]
-        cases = (_letter_case(spellings[row]) for row in rows[firsts].tolist())
-        hashes[firsts, attributes.index("capitalization")] = _hashes("capitalization=^", cases)
+        column = attributes.index("capitalization")
+        hashes[firsts, column] = hashes_of("capitalization", "^")[rows[firsts]]
     return hashes
 
 
 def _hashes(prefix: str, values: Iterable[str]) -> Integers:
-    distinct, rows = _factorized(list(values))
-    return np.array([stable_hash(prefix + value) for value in distinct], np.int64)[rows]
+    """The `stable_hash` of each value after `prefix`."""
+    start, digests = blake2b(prefix.encode(), digest_size=_DIGEST_BYTES), [b""]
+    for value in values:
+        state = start.copy()
+        state.update(value.encode("utf-8", "surrogatepass"))
+        digests.append(state.digest())
+    hashes: Integers = np.frombuffer(b"\0".join(digests), ">i8").astype(np.int64).clip(min=1)
+    return hashes
 
 
 def _factorized(items: Sequence[str]) -> tuple[list[str], Integers]:

@@ -25,6 +25,14 @@ def length_mask(lengths: Tensor) -> Tensor:
     return torch.arange(longest, device=lengths.device) < lengths[:, None]
 
 
+def neighbors(lengths: Tensor, offsets: Sequence[int]) -> Tensor:
+    """(words, offsets): the packed word that far away; past an edge, one after the very last."""
+    ends = lengths.cumsum(0).repeat_interleave(lengths)[:, None]
+    firsts = ends - lengths.repeat_interleave(lengths)[:, None]
+    around = torch.arange(len(ends), device=ends.device)[:, None] + ends.new_tensor(offsets)
+    return around.masked_fill_((around < firsts) | (around >= ends), len(ends))
+
+
 def in_order(items: Sequence[Item], order: Sequence[int]) -> list[Item]:
     """Undo a sorting that put the input's item `order[i]` at place i."""
     return [items[place] for place in sorted(range(len(order)), key=order.__getitem__)]

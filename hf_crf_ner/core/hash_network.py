@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .attributes import ABSENT, hash_attributes, stable_hash
+from .batching import neighbors
 from .errors import NerError
 from .example import Example, checked_examples
 from .hash_options import ATTRIBUTES, HashEncoder
@@ -137,16 +138,8 @@ class HashNetwork(nn.Module):
         if self.training:
             parts = list(map(nn.functional.dropout1d, parts, self._rates))
         states: Tensor = self.mixer(self.dropout(torch.cat(parts, 1)))
-        windows = _windows(lengths)
+        windows = neighbors(lengths, (-1, 0, 1))
         for layer in self.layers:
             edged = nn.functional.pad(self.dropout(states), (0, 0, 0, 1))
             states = states + layer(nn.functional.embedding(windows, edged).flatten(1))
         return states
-
-
-def _windows(lengths: Tensor) -> Tensor:
-    """(words, 3): each word between its neighbours. Past an edge stands the number of words."""
-    ends = lengths.cumsum(0).repeat_interleave(lengths)[:, None]
-    firsts = ends - lengths.repeat_interleave(lengths)[:, None]
-    around = torch.arange(len(ends), device=ends.device)[:, None] + ends.new_tensor([-1, 0, 1])
-    return around.masked_fill((around < firsts) | (around >= ends), len(ends))

@@ -87,13 +87,8 @@ class Tagger:
         Preset positions count words, and come as one list for each example.
         """
         listed = checked_examples(examples, "examples")
-        sentences = [
-            with_predictions(
-                e,
-                p.find(e.words) if isinstance(p, Gazetteer) else word_presets(p, len(e.words)),
-            )
-            for e, p in zip(listed, self._presets_for(len(listed), preset), strict=True)
-        ]
+        presets = zip(listed, self._presets_for(len(listed), preset), strict=True)
+        sentences = [_with_presets(example, fixed) for example, fixed in presets]
         rows = zip(listed, self._decode(sentences, decoder, threshold), strict=True)
         return [with_predictions(example, spans) for example, spans in rows]
 
@@ -196,6 +191,14 @@ class Tagger:
 
         self.model.eval()
         return [index for batch in batches for index in batch], map(chain_of, batches)
+
+
+def _with_presets(example: Example, preset: Gazetteer | Iterable[Span | Triple]) -> Example:
+    if isinstance(preset, Gazetteer):
+        return with_predictions(example, preset.find(example.words))
+    if preset == ():
+        return with_predictions(example, ()) if example.spans else example
+    return with_predictions(example, word_presets(preset, len(example.words)))
 
 
 def batch_budget(model: CrfNerModel) -> int:

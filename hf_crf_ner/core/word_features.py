@@ -7,30 +7,39 @@ import torch
 from torch import Tensor, nn
 
 from .attributes import ABSENT, attribute_names, hash_attributes, stable_hash, templates
+from .batching import neighbors
 from .errors import NerError
 from .example import Example, checked_examples
 
 NO_FEATURE = -1
 
 
-def feature_keys(attributes: Tensor, lengths: Tensor, names: Sequence[str]) -> Tensor:
-    """(words, templates) keys, from the `attributes` (words, attributes) of packed sentences.
+def _key_table(attributes: Tensor, lengths: Tensor, names: Sequence[str]) -> tuple[Tensor, Tensor]:
+    """The keys (distinct words + 1, templates) of packed `attributes` (words, attributes), and
+    the row (words, templates) that each word reads them from. The last row is a sentence's edge.
 
     A neighbor's feature is that word's own attribute, shifted. So a word whose attributes are
     `ABSENT` leaves no trace in its neighbors' features either.
     """
     columns, parsed = attribute_names(names), templates(names)
-    length = torch.repeat_interleave(lengths, lengths)
-    first = torch.repeat_interleave(lengths.cumsum(0) - lengths, lengths)
-    position = torch.arange(len(attributes), device=attributes.device) - first
-    keys = attributes[:, [columns.index(attribute) for attribute, _ in parsed]]
-    for hashes, (attribute, offset) in zip(keys.T, parsed, strict=True):
-        if offset:
-            beyond = position < -offset if offset < 0 else position + offset >= length
-            hashes.copy_(hashes.roll(-offset).masked_fill_(beyond, stable_hash(attribute)))
-    absent = keys == ABSENT
-    offsets = keys.new_tensor([offset + 8 for _, offset in parsed])
-    return keys.mul_(16).add_(offsets).masked_fill_(absent, NO_FEATURE)
+    sums, rows = attributes.sum(1).unique(return_inverse=True)  # Hashes tell words apart.
+    table = attributes.new_empty(len(sums) + 1, len(columns))
+    table[rows] = attributes[:, : len(columns)]
+    table[-1] = table.new_tensor([stable_hash(name) for name in columns])
+    hashes = table[:, [columns.index(attribute) for attribute, _ in parsed]]
+    offsets = [offset for _, offset in parsed]
+    keys = (hashes * 16 + (hashes.new_tensor(offsets) + 8)).masked_fill(
+        hashes == ABSENT, NO_FEATURE
+    )
+    distinct = sorted(set(offsets))
+    readers = nn.functional.pad(rows, (0, 1), value=len(sums))[neighbors(lengths, distinct)]
+    return keys, readers[:, [distinct.index(offset) for offset in offsets]]
+
+
+def feature_keys(attributes: Tensor, lengths: Tensor, names: Sequence[str]) -> Tensor:
+    """(words, templates) keys, from the `attributes` (words, attributes) of packed sentences."""
+    keys, readers = _key_table(attributes, lengths, names)
+    return keys.gather(0, readers)
 
 
 def example_keys(examples: Sequence[Example], names: Sequence[str]) -> Tensor:
@@ -62,7 +71,10 @@ def find_keys(keys: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
 
 def score_keys(keys: Tensor, known: Tensor, weights: Tensor) -> Tensor:
     """(words, tags): the summed `weights` of the `keys` that are among the sorted `known`."""
-    rows, found = find_keys(keys, known)
+    return _summed(weights, *find_keys(keys, known))
+
+
+def _summed(weights: Tensor, rows: Tensor, found: Tensor) -> Tensor:
     present = found.to(weights.dtype)
     return nn.functional.embedding_bag(rows, weights, per_sample_weights=present, mode="sum")
 
@@ -80,4 +92,6 @@ class WordFeatures(nn.Module):
 
     def forward(self, attributes: Tensor, lengths: Tensor) -> Tensor:
         """(words, attributes) -> (words, tags)."""
-        return score_keys(feature_keys(attributes, lengths, self.names), self.keys, self.weight)
+        keys, readers = _key_table(attributes, lengths, self.names)
+        rows, found = find_keys(keys, self.keys)  # The slow part, so once for each distinct word.
+        return _summed(self.weight, rows.gather(0, readers), found.gather(0, readers))
