@@ -134,7 +134,7 @@ def test_marking_entities_unknown_beats_reading_them_as_outside():
         ({"decoder": "viterbi", "threshold": 0.5}, "takes no threshold"),
         ({"epochs": 2}, "only with `finetune`"),
         ({"encoder": None, "finetune": True}, "no encoder to fine-tune"),
-        ({"encoder": None, "layers": "all"}, "needs an encoder"),
+        ({"encoder": None, "layers": "all"}, "needs a pretrained encoder"),
         ({"finetune": True, "l2": 1}, "frozen fit"),
         ({"finetune": True, "epochs": 1, "args": TrainingArguments()}, "belongs in `args`"),
     ],
