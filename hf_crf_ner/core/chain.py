@@ -170,7 +170,7 @@ class Chain:
     def _check_solvable(self) -> None:
         """Decoding NaN would give an arbitrary path. A loss may be NaN: loss scaling needs that."""
         steps_hold = self._potentials.steps.max() < math.inf
-        if steps_hold and math.isfinite(self._potentials.emissions.sum()):  # The quick, usual case.
+        if steps_hold and self._lattice.is_finite():
             return
         broken = ~self._lattice.unary().amax(1).isfinite()
         if broken.any() or not steps_hold:

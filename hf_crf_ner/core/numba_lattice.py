@@ -86,6 +86,10 @@ class NumbaLattice:
         )
         return sum(others, counts)
 
+    def is_finite(self) -> bool:
+        # Not by torch, whose threads would spin on in the way of ours.
+        return bool(np.isfinite(self._table.emissions).all())
+
     def unary(self) -> Tensor:
         unary = np.empty(self._shape)
         fill_unary(self._bounds, self._table, unary, np.empty(len(unary), np.bool_))

@@ -34,6 +34,9 @@ class Potentials(NamedTuple):
 class Lattice(Protocol):
     """What `Chain` asks of a back end. Results are float64 unless they say otherwise."""
 
+    def is_finite(self) -> bool:
+        """True only if every word's emissions are; a quick test, which may heed unused rows."""
+
     def unary(self) -> Tensor:
         """(words, tags): the emissions, plus the start and end scores."""
 

@@ -101,6 +101,9 @@ class TorchLattice:
             after += (before[:, :, None] + self._transitions).logsumexp(1)
         return alpha
 
+    def is_finite(self) -> bool:
+        return bool(self._emissions.isfinite().all())
+
     def unary(self) -> Tensor:
         return self._unary[self._slot]
 

@@ -67,7 +67,7 @@ def _time_shape(batch: int, words: int, tags: int) -> dict[str, float]:
     check()
     _without_numba(check)
     works["torch_loss"] = partial(_without_numba, works["loss"])
-    return {name: round(1000 * time, 3) for name, time in race(works, 5, repeats=11).items()}
+    return {name: round(1000 * time, 3) for name, time in race(works, 9, repeats=7).items()}
 
 
 def time_layer() -> dict[str, dict[str, float]]:
