@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,4 +36,4 @@ def neighbors(lengths: Tensor, offsets: Sequence[int]) -> Tensor:
 
 def in_order(items: Sequence[Item], order: Sequence[int]) -> list[Item]:
     """Undo a sorting that put the input's item `order[i]` at place i."""
-    return [items[place] for place in sorted(range(len(order)), key=order.__getitem__)]
+    return [items[place] for place in np.argsort(order).tolist()]

@@ -29,17 +29,20 @@ class _LogSum(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, lattice: Lattice, path: Integers | None, *scores: Tensor) -> Tensor:
-        ctx.lattice, ctx.path = lattice, path
+    def forward(
+        ctx: Any, lattice: Lattice, path: Integers | None, dtype: torch.dtype, *scores: Tensor
+    ) -> Tensor:
+        ctx.lattice, ctx.path, ctx.step_dtype = lattice, path, scores[-1].dtype
         total = lattice.log_partition()
-        return total if path is None else lattice.path_scores(path) - total
+        return (total if path is None else lattice.path_scores(path).sub_(total)).to(dtype)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
-        signed = weights if ctx.path is None else -weights
+        signed = (weights if ctx.path is None else -weights).double()
         emissions, counts = ctx.lattice.gradients(signed, ctx.path)
-        return None, None, emissions, counts[-1, :-1], counts[:-1, :-1], counts[:-1, -1]
+        counts = counts.to(ctx.step_dtype)
+        return None, None, None, emissions, counts[-1, :-1], counts[:-1, :-1], counts[:-1, -1]
 
 
 class Chain:
@@ -71,7 +74,7 @@ class Chain:
 
     def log_partition(self) -> Tensor:
         """(batch,): the log of the summed potentials of all paths. Differentiable."""
-        return self._result(self._log_sum())
+        return self._result(self._log_sum(self._emissions.dtype))
 
     def log_prob(self, tags: Tensor) -> Tensor:
         """(batch,): the log-probability of `tags` (batch, positions). Differentiable.
@@ -79,7 +82,7 @@ class Chain:
         Tags at masked positions are ignored. A path that the constraints forbid is an error.
         """
         path = self._path(tags)
-        values = self._log_sum(path)
+        values = self._log_sum(self._emissions.dtype, path)
         if self._constrained and not np.isfinite(values.numpy(force=True)).all():
             self._check_valid(path)
         return self._result(values)
@@ -121,8 +124,8 @@ class Chain:
             raise NerError(f"`allowed` leaves row {row} no valid path; allow more tags there.")
         return restricted
 
-    def _log_sum(self, path: Integers | None = None) -> Tensor:
-        result: Tensor = _LogSum.apply(self._lattice, path, self._emissions, *self._steps)
+    def _log_sum(self, dtype: torch.dtype, path: Integers | None = None) -> Tensor:
+        result: Tensor = _LogSum.apply(self._lattice, path, dtype, self._emissions, *self._steps)
         return result
 
     def _log_prob_partial(self, tags: Tensor) -> Tensor:
@@ -132,7 +135,7 @@ class Chain:
             return self.log_prob(tags)
         ids = torch.arange(len(self._tagset), device=tags.device)
         known = self.restrict((tags[..., None] == ids) | unknown[..., None])
-        return self._result(known._log_sum() - self._log_sum())
+        return self._result(known._log_sum(torch.float64) - self._log_sum(torch.float64))
 
     def _best_spans(self) -> list[list[Span]]:
         self._check_solvable()
@@ -193,7 +196,7 @@ class Chain:
                 f"got {tags.dtype} of shape {tuple(tags.shape)}."
             )
         ids, labels = tags.long().numpy(force=True).take(self._positions), self._tagset.labels
-        if (foreign := (ids < 0) | (ids >= len(labels))).any():
+        if (foreign := ids.view(np.uint64) >= len(labels)).any():  # Negative ids wrap round.
             index = int(foreign.argmax())
             raise NerError(
                 f"Tag {ids[index]} at {self._place(index)} is not an id from 0 to "

@@ -8,6 +8,8 @@ from .errors import NerError
 from .schemes import UNKNOWN, encode
 from .spans import Span
 
+_NOTHING: frozenset[int] = frozenset()
+
 
 @dataclass(frozen=True, init=False, slots=True)
 class Example:
@@ -112,8 +114,10 @@ def with_predictions(example: Example, spans: Iterable[Span]) -> Example:
     """The example with `spans` as its entities. A prediction leaves no word unknown."""
     # Tagging calls this for every sentence, so what was checked once is not checked again.
     copy, assign = object.__new__(Example), object.__setattr__
-    for name in ("words", "doc_id", "text", "offsets"):
-        assign(copy, name, getattr(example, name))
+    assign(copy, "words", example.words)
+    assign(copy, "doc_id", example.doc_id)
+    assign(copy, "text", example.text)
+    assign(copy, "offsets", example.offsets)
     assign(copy, "spans", checked_spans(spans, len(example.words)) if spans else ())
-    assign(copy, "unknown", frozenset())
+    assign(copy, "unknown", _NOTHING)
     return copy

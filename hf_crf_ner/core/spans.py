@@ -20,8 +20,9 @@ class Span:
 
     def __post_init__(self) -> None:
         try:
-            object.__setattr__(self, "start", operator.index(self.start))
-            object.__setattr__(self, "end", operator.index(self.end))
+            if type(self.start) is not int or type(self.end) is not int:  # NumPy's, for one.
+                object.__setattr__(self, "start", operator.index(self.start))
+                object.__setattr__(self, "end", operator.index(self.end))
         except TypeError:
             raise NerError(f"{self!r} needs whole numbers, as in Span(0, 2, 'ORG').") from None
         if not 0 <= self.start < self.end:
