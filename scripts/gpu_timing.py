@@ -1,4 +1,4 @@
-"""Time the CUDA path for docs/results.md, after checking that it agrees with the CPU.
+"""Time the CUDA path, after checking that it agrees with the CPU.
 
     python scripts/gpu_timing.py
 
