@@ -134,7 +134,9 @@ def fit_frozen(
     setting, start = default_setting(options), None
     if held_out:
         setting, start = _choose(problem, held_out[0], mixes, options, progress)
-    weights = _fit_fully(problem, setting, start, progress)
+    # For word features alone, going on takes as long again and does not move dev F1.
+    tolerance = _TRIAL_TOLERANCE if options.encoder is None else _FINAL_TOLERANCE
+    weights = _fit_fully(problem, setting, start, tolerance, progress)
     problem.install(setting, weights)
     config.layers = mixes[setting.mix]
     record(config, "settings", {"l2": setting.l2, "word_l2": setting.word_l2})
@@ -166,16 +168,16 @@ def _choose(
 
 
 def _fit_fully(
-    problem: _Problem, setting: Setting, start: Weights | None, progress: Progress
+    problem: _Problem, setting: Setting, start: Weights | None, tolerance: float, progress: Progress
 ) -> Weights:
     with progress.bar("Fitting", 1.0) as bar:
 
         def advance(gain: float) -> None:
             # L-BFGS gains fall about geometrically, so their logarithm measures the way done.
-            done = math.log(max(gain, _FINAL_TOLERANCE)) / math.log(_FINAL_TOLERANCE)
+            done = math.log(max(gain, tolerance)) / math.log(tolerance)
             bar.update(max(done - bar.n, 0.0))
 
-        return problem.fit(setting, _FINAL_TOLERANCE, start, advance)
+        return problem.fit(setting, tolerance, start, advance)
 
 
 def _describe(setting: Setting, mixes: Sequence[Layers], options: Options) -> str:
