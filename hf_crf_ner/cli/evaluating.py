@@ -2,7 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +12,19 @@ from ..core.schemes import SCHEMES
 from ..data.atomic import write_text
 from ..data.files import write
 from ..data.pairs import read_pair
-from ..data.parts import Parts, load_parts
+from ..data.parts import Parts
 from ..scoring.alignment import check_aligned
 from ..scoring.scores import score
-from .shared_options import add_model, add_reading, check_outputs, load_model, read_options, say
+from .shared_options import (
+    add_corpus_options,
+    add_model,
+    add_reading,
+    check_outputs,
+    load_model,
+    parts_loader,
+    read_options,
+    say,
+)
 
 if TYPE_CHECKING:
     from ..training.assessment import Assessment
@@ -49,14 +58,17 @@ def _add_output(parser: ArgumentParser) -> None:
     parser.add_argument("--train", metavar="FILE", help="training data, to score unseen names")
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
     parser.add_argument("--report", metavar="FILE", help="write an HTML page about the errors")
+    add_corpus_options(parser)
     add_reading(parser)
 
 
 def run_evaluate(arguments: Namespace) -> None:
     if arguments.scheme and not arguments.predictions:
         raise NerError("--scheme is the scheme of --predictions; for FILE use --input-scheme.")
-    check_outputs([arguments.report, arguments.predictions], [arguments.gold, arguments.train])
-    gold, train = _parts(arguments.gold, arguments).held_out("test"), _training_data(arguments)
+    inputs = [arguments.gold, arguments.train, arguments.data_dir]
+    check_outputs([arguments.report, arguments.predictions], inputs)
+    load = parts_loader(arguments, arguments.gold, arguments.train)
+    gold, train = _parts(arguments.gold, load).held_out("test"), _training_data(arguments, load)
     tagger = load_model(arguments)
 
     from ..training.assessment import assess
@@ -79,14 +91,15 @@ def run_evaluate(arguments: Namespace) -> None:
 
 
 def run_score(arguments: Namespace) -> None:
-    check_outputs([arguments.report], [arguments.gold, arguments.predicted, arguments.train])
+    inputs = [arguments.gold, arguments.predicted, arguments.train, arguments.data_dir]
+    check_outputs([arguments.report], inputs)
     gold, predicted = read_pair(arguments.gold, arguments.predicted, read_options(arguments))
     check_aligned(
         gold.examples,
         predicted.examples,
         describe=lambda index: f"{gold.place(index)}; {predicted.place(index)}",
     )
-    train = _training_data(arguments)
+    train = _training_data(arguments, parts_loader(arguments, arguments.train))
     scores = score(gold.examples, predicted.examples, train)
     if arguments.report:
         from ..report.page import render_report
@@ -97,12 +110,12 @@ def run_score(arguments: Namespace) -> None:
     print(json.dumps(scores.to_dict(), indent=2) if arguments.json else scores)
 
 
-def _training_data(arguments: Namespace) -> list[Example] | None:
-    return _parts(arguments.train, arguments).train if arguments.train else None
+def _training_data(arguments: Namespace, load: Callable[[str], Parts]) -> list[Example] | None:
+    return _parts(arguments.train, load).train if arguments.train else None
 
 
-def _parts(name: str, arguments: Namespace) -> Parts:
-    parts = load_parts(name, read_options(arguments))
+def _parts(name: str, load: Callable[[str], Parts]) -> Parts:
+    parts = load(name)
     if not Path(name).exists() or Path(name).is_dir():
         say(f"Data: {parts.origin}.")
     return parts

@@ -3,15 +3,18 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import NerError, printable
 from ..core.schemes import INPUT_SCHEMES, SCHEMES
 from ..data.annotated import AnnotatedData
+from ..data.benchmarks.catalog import BENCHMARKS
 from ..data.options import INPUT_FORMATS, OVERLAPS, ReadOptions
+from ..data.parts import Parts, load_parts
 from ..data.reading import is_folder, read_paths
 from ..data.tagged import INTEGER
 from ..data.writing import OUTPUT_FORMATS
@@ -47,6 +50,16 @@ def add_reading(parser: ArgumentParser) -> None:
     )
 
 
+def add_corpus_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("with the name of a corpus").add_argument
+    add("--dataset-config", metavar="NAME", help="its configuration, such as documents")
+    add(
+        "--data-dir",
+        metavar="DIR",
+        help=f"read it from this folder, with no download; for {', '.join(BENCHMARKS)}",
+    )
+
+
 def add_writing(parser: ArgumentParser, default_format: str) -> None:
     add = parser.add_argument_group("writing").add_argument
     add(
@@ -78,6 +91,32 @@ def read_annotated(path: str | Sequence[str], arguments: Namespace) -> Annotated
     data = read_paths(path, read_options(arguments))
     data.warn()
     return data
+
+
+def parts_loader(arguments: Namespace, *names: str | None) -> Callable[[str], Parts]:
+    """Loads each of a command's data `names` once. The corpus options go to the one they fit."""
+    corpus = _corpus_among([name for name in names if name is not None], arguments)
+    options = {"config": arguments.dataset_config, "data_dir": arguments.data_dir}
+
+    @cache
+    def load(name: str) -> Parts:
+        return load_parts(name, read_options(arguments), **(options if name == corpus else {}))
+
+    return load
+
+
+def _corpus_among(names: Sequence[str], arguments: Namespace) -> str | None:
+    if arguments.data_dir is not None:
+        fitting = [name for name in names if name in BENCHMARKS]
+        problem = f"--data-dir holds the files of a benchmark ({', '.join(BENCHMARKS)})"
+    elif arguments.dataset_config is not None:
+        fitting = [name for name in names if not os.path.lexists(name)]
+        problem = "--dataset-config configures a built-in corpus or a Hub data set"
+    else:
+        return None
+    if not fitting:
+        raise NerError(f"{problem}, but none is named; name one, or leave the option out.")
+    return fitting[0]
 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:

@@ -14,9 +14,9 @@ from ..core.folders import CHECKPOINTS, check_target, is_movable
 from ..core.hash_options import HashEncoder, resolve_encoder
 from ..core.hiding import MODES
 from ..core.schemes import SCHEMES
-from ..data.parts import Parts, load_parts
+from ..data.parts import Parts
 from ..scoring.scores import score
-from .shared_options import add_reading, read_options, say
+from .shared_options import add_corpus_options, add_reading, parts_loader, say
 
 if TYPE_CHECKING:
     from ..core.tagger import Tagger
@@ -30,7 +30,6 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--dev", metavar="FILE", help="held-out data to choose settings on")
     parser.add_argument("--test", metavar="FILE", help="data to score the finished tagger on")
     parser.add_argument("-o", "--output", metavar="DIR", required=True, help="where to save it")
-    parser.add_argument("--dataset-config", metavar="NAME", help="the configuration of DATA")
     parser.add_argument(
         "--push-to-hub", nargs="?", const="", metavar="REPO", help="default: the name of DIR"
     )
@@ -42,6 +41,7 @@ def configure(parser: ArgumentParser) -> None:
     _add_fitting(parser)
     _add_name_dropout(parser)
     _add_decoding(parser)
+    add_corpus_options(parser)
     add_reading(parser)
 
 
@@ -149,7 +149,7 @@ def run(arguments: Namespace) -> None:
     tagger = train(parts.train, parts.dev, progress=not arguments.quiet, **options)
     if not leads:
         return
-    record_source(tagger.model.config, arguments.data)
+    record_source(tagger.model.config, arguments.data, arguments.data_dir)
     tagger.save(arguments.output)
     tell(f"Saved to {arguments.output}.")
     if parts.tests:
@@ -162,12 +162,12 @@ def run(arguments: Namespace) -> None:
 def _read_parts(arguments: Namespace) -> Parts:
     if arguments.private and arguments.push_to_hub is None:
         raise NerError("--private applies only with --push-to-hub; leave it out.")
-    reading = read_options(arguments)
-    parts = load_parts(arguments.data, reading, config=arguments.dataset_config)
+    load = parts_loader(arguments, arguments.data, arguments.dev, arguments.test)
+    parts = load(arguments.data)
     if arguments.dev is not None:
-        parts = replace(parts, dev=load_parts(arguments.dev, reading).held_out("dev"))
+        parts = replace(parts, dev=load(arguments.dev).held_out("dev"))
     if arguments.test is not None:
-        parts = replace(parts, tests={"test": load_parts(arguments.test, reading).held_out("test")})
+        parts = replace(parts, tests={"test": load(arguments.test).held_out("test")})
     return parts
 
 

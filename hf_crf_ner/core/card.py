@@ -156,6 +156,9 @@ def _recipe(config: CrfNerConfig, summary: Mapping[str, Any]) -> Iterator[tuple[
     if "examples" in data:
         sizes = f"{data['examples']:,} examples, {data['entities']:,} entities"
         yield "training data", f"{data['name']}: {sizes}" if data.get("name") else sizes
+    for key in "credit", "licence":
+        if key in data:
+            yield f"data {key}", data[key]
     if (encoder := config.encoder_config) is not None:
         state = "frozen" if config.freeze_encoder else "fine-tuned"
         yield "encoder", f"{config.encoder_name or encoder.model_type}, {state}"

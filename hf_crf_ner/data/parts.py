@@ -9,11 +9,13 @@ from typing import Any
 
 from ..core.errors import NerError, counted, first_line, printable, warn
 from ..core.example import Example, checked_examples
+from . import corpora
 from .annotated import AnnotatedData, file_error
 from .conversion import is_dataset, is_dataset_dict, read_dataset
+from .corpora import CORPORA, check_takes_folder, is_built_in
 from .folders import data_files, files_by_role, role_of
 from .options import ReadOptions
-from .reading import checked_path, is_folder, read_files, read_paths
+from .reading import StrPath, checked_path, is_folder, read_files, read_paths
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _FILE_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
@@ -52,13 +54,19 @@ def load_parts(
     *,
     argument: str = "data",
     config: str | None = None,
+    data_dir: StrPath | None = None,
 ) -> Parts:
     """Read a path, a list of paths, examples, a `Dataset` or a `DatasetDict`.
 
     A string names a local path if one exists, else a built-in corpus, else a data set on the Hub;
-    `config` picks a configuration of either. `argument` names `data` in errors.
+    `config` picks a configuration of either. With `data_dir`, the folder that holds its files, it
+    names a benchmark. `argument` names `data` in errors.
     """
     options = options or ReadOptions()
+    if data_dir is not None:
+        check_takes_folder(data)
+    if is_built_in(data, data_dir):
+        return _built_in_parts(str(data), config, data_dir)
     if isinstance(data, str | os.PathLike):
         return _named_parts(data, options, config)
     if is_dataset_dict(data) or (isinstance(data, Mapping) and data):
@@ -71,18 +79,19 @@ def load_parts(
     return Parts("a list of examples", list(checked_examples(data, argument)), None, {})  # type: ignore[arg-type]
 
 
+def _built_in_parts(name: str, config: str | None, data_dir: StrPath | None) -> Parts:
+    corpus = corpora.load_corpus(name, config=config, data_dir=data_dir)
+    place = "" if data_dir is None else f" read from {os.fsdecode(data_dir)}"
+    # Its columns are known: options for reading are meant for the user's other files.
+    return _split_parts(name, f"{name}, a built-in corpus{place}", corpus, ReadOptions())
+
+
 def _named_parts(path: str | os.PathLike[str], options: ReadOptions, config: str | None) -> Parts:
     name = checked_path(path, "train('train.conll')")
     if is_folder(name):
         return _folder_parts(name, options)
     if os.path.lexists(name) or not isinstance(path, str):
         return _whole(f"{name}, a local file", read_paths(name, options))
-    from .corpora import CORPORA, load_corpus
-
-    if name in CORPORA:
-        return _split_parts(
-            name, f"{name}, a built-in corpus", load_corpus(name, config=config), options
-        )
     if not _may_be_hub_id(name):
         raise file_error(
             name,

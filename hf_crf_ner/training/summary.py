@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.config import CrfNerConfig
+from ..data.benchmarks.catalog import BENCHMARKS
+from ..data.corpora import is_built_in
 from ..scoring.scores import Scores
 
 _MEASURES = ("precision", "recall", "f1")
@@ -15,9 +17,12 @@ def record(config: CrfNerConfig, section: str, values: Mapping[str, Any]) -> Non
     config.training_summary = summary | {section: summary.get(section, {}) | dict(values)}
 
 
-def record_source(config: CrfNerConfig, data: object) -> None:
+def record_source(config: CrfNerConfig, data: object, data_dir: str | None = None) -> None:
     """Name the training data, if it is built in or on the Hub. A local path stays private."""
-    if isinstance(data, str) and not os.path.lexists(data):
+    if is_built_in(data, data_dir) and (benchmark := BENCHMARKS.get(str(data))):
+        credit = f"{benchmark.about}, by {benchmark.credit}"
+        record(config, "data", {"name": data, "credit": credit, "licence": benchmark.licence})
+    elif isinstance(data, str) and not os.path.lexists(data):
         record(config, "data", {"name": data})
 
 

@@ -1,18 +1,16 @@
 """The finance corpus as a `datasets` builder."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.resources import files
 from numbers import Integral
 from typing import Any
 
 import datasets
 
-from ...core.errors import NerError, check_choice, first_line
+from ...core.errors import NerError, check_choice
 from ...core.example import Example, tags_of
 from ...core.schemes import scheme_tags
+from ..building import building, cache_key
 from .documents import SPLITS, sentences
 from .world import TYPES
 
@@ -38,7 +36,7 @@ class Finance(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
 
     def __init__(self, **options: Any) -> None:
         # Without a hash, the cache would outlive a change to the generator.
-        super().__init__(**{"dataset_name": "finance", "hash": _source_digest(), **options})
+        super().__init__(**{"dataset_name": "finance", "hash": cache_key([__package__]), **options})
 
     def _info(self) -> datasets.DatasetInfo:
         string, offset = datasets.Value("string"), datasets.Value("int32")
@@ -83,28 +81,10 @@ def load_finance(
     if seed is not None and not _is_whole(seed):
         raise NerError(f"seed={seed!r} is not a whole number; give one, such as seed=0.")
     options = {"sizes": _all_sizes(sizes), "seed": int(seed or 0), "scheme": scheme}
-    try:
+    with building("finance"):
         builder = Finance(config_name=config, **options)
-        with _without_bars():
-            builder.download_and_prepare()
-    except OSError as error:
-        raise NerError(
-            f"Cannot store the finance corpus in the `datasets` cache: {first_line(error)} "
-            "Set HF_DATASETS_CACHE to a folder that you can write to."
-        ) from error
+        builder.download_and_prepare()
     return builder.as_dataset()
-
-
-@contextmanager
-def _without_bars() -> Iterator[None]:
-    """Generating takes a few seconds, which five progress bars would only clutter."""
-    were_on = datasets.is_progress_bar_enabled()
-    datasets.disable_progress_bars()
-    try:
-        yield
-    finally:
-        if were_on:
-            datasets.enable_progress_bars()
 
 
 def _all_sizes(sizes: Mapping[str, int] | None) -> dict[str, int]:
@@ -134,13 +114,3 @@ def _entities(example: Example) -> list[dict[str, Any]]:
         {"start": start, "end": end, "label": label, "text": text[start:end]}
         for start, end, label in ranges
     ]
-
-
-def _source_digest() -> str:
-    """A digest of every file that decides what the rows hold."""
-    own = [file for file in files(__package__).iterdir() if file.name.endswith((".py", ".toml"))]
-    core = [files("hf_crf_ner.core") / f"{name}.py" for name in ("example", "schemes", "splitting")]
-    digest = hashlib.sha256()
-    for file in sorted(own, key=lambda file: file.name) + core:
-        digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]

@@ -1,0 +1,38 @@
+"""What the `datasets` builders of the built-in corpora share."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+
+import datasets
+
+from ..core.errors import NerError, first_line
+
+
+@contextmanager
+def building(corpus: str) -> Iterator[None]:
+    """Building takes a few seconds, which a progress bar for each split would only clutter."""
+    bars_were_on = datasets.is_progress_bar_enabled()
+    datasets.disable_progress_bars()
+    try:
+        yield
+    except OSError as error:
+        raise NerError(
+            f"Cannot store the {corpus} corpus in the `datasets` cache: {first_line(error)} "
+            "Set HF_DATASETS_CACHE to a folder that you can write to."
+        ) from error
+    finally:
+        if bars_were_on:
+            datasets.enable_progress_bars()
+
+
+def cache_key(packages: Sequence[str], inputs: str = "") -> str:
+    """A digest of `inputs` and of the code in `packages`, since `datasets` notices neither."""
+    own = [file for package in packages for file in sorted(files(package).iterdir(), key=str)]
+    core = [files("hf_crf_ner.core") / f"{name}.py" for name in ("example", "schemes", "splitting")]
+    digest = hashlib.sha256(ascii(inputs).encode())
+    for file in own + core:
+        if file.name.endswith((".py", ".toml")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
