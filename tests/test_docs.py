@@ -14,8 +14,8 @@ from tests.builders import synthetic_examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# tests/data/test_finance.py runs what this page shows, at a smaller size.
-RUNNABLE = [page for page in PAGES if page.name != "finance-corpus.md"]
+# tests/data runs what these pages show: at a smaller size, or downloading from a local server.
+RUNNABLE = [page for page in PAGES if page.name not in ("finance-corpus.md", "corpora.md")]
 COMMAND = re.compile(r'^(?:echo "(.*)" \| )?hf-crf-ner (.*)$', re.MULTILINE)
 
 

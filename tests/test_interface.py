@@ -37,3 +37,8 @@ def test_options_are_keyword_only(name):
     positional = {p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD}
     optional = {p.name for p in parameters if p.default is not p.empty}
     assert positional & optional <= {"dev", "train"}
+
+
+def test_the_options_of_load_corpus():
+    options = list(inspect.signature(ner.load_corpus).parameters)
+    assert options == ["name", "config", "data_dir", "sizes", "seed", "scheme"]
