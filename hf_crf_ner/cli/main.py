@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ..core.errors import DataWarning, NerError, printable
-from . import converting, dividing, evaluating, inspecting, tagging, training
+from . import comparing, converting, dividing, evaluating, inspecting, tagging, training
 
 _PROGRAM = "hf-crf-ner"
 
@@ -53,6 +53,7 @@ def build_parser() -> argparse.ArgumentParser:
         ("inspect", "show what is in the data, and what is wrong with it", inspecting.configure),
         ("convert", "write annotated data in another format or scheme", converting.configure),
         ("split", "divide a corpus into train, dev and test parts", dividing.configure),
+        ("compare", "test a CRF against softmax, frozen and fine-tuned", comparing.configure),
     ):
         configure(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
     return parser

@@ -16,6 +16,9 @@ from ..core.hash_options import HashEncoder
 from ..core.schemes import SCHEMES
 from .name_dropout import NameDropout
 
+DEFAULT_SEED = 42
+
+_NO_DROPOUT = NameDropout(0.0)
 _FROZEN_ONLY = ("l2", "word_l2")
 _IN_ARGS = ("epochs", "batch_size", "learning_rate", "checkpoint_dir")
 _ENCODER_ONLY = ("layers", "pooling", "window")
@@ -26,27 +29,27 @@ class Options:
     """None stands for an option that was left out."""
 
     encoder: str | HashEncoder | None
-    finetune: bool
-    head: str
-    scheme: str
-    constrained: bool
-    word_features: bool | Sequence[str] | None
-    layers: str | Sequence[int] | None
-    pooling: str | None
-    window: int | None
-    name_dropout: NameDropout
-    l2: float | None
-    word_l2: float | None
-    decoder: str | None
-    threshold: float | None
-    beta: float
-    calibrate: bool
-    epochs: float | None
-    batch_size: int | None
-    learning_rate: float | None
-    checkpoint_dir: str | os.PathLike[str] | None
-    args: TrainingArguments | None
-    seed: int
+    finetune: bool = False
+    head: str = "crf"
+    scheme: str = "bio"
+    constrained: bool = True
+    word_features: bool | Sequence[str] | None = None
+    layers: str | Sequence[int] | None = None
+    pooling: str | None = None
+    window: int | None = None
+    name_dropout: NameDropout = _NO_DROPOUT
+    l2: float | None = None
+    word_l2: float | None = None
+    decoder: str | None = None
+    threshold: float | None = None
+    beta: float = 1.0
+    calibrate: bool = True
+    epochs: float | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    checkpoint_dir: str | os.PathLike[str] | None = None
+    args: TrainingArguments | None = None
+    seed: int = DEFAULT_SEED
 
     def __post_init__(self) -> None:
         check_choice("head", self.head, HEADS)

@@ -24,7 +24,7 @@ from .finetuning import finetune as run_finetuning
 from .finishing import finish
 from .frozen import fit_frozen
 from .name_dropout import NameDropout, drop_all
-from .options import Options
+from .options import DEFAULT_SEED, Options
 from .progress import Progress
 from .summary import record_source
 
@@ -94,7 +94,7 @@ def train(
         learning_rate=learning_rate,
         checkpoint_dir=checkpoint_dir,
         args=args,
-        seed=seed if seed is not None else 42 if args is None else args.seed,
+        seed=seed if seed is not None else DEFAULT_SEED if args is None else args.seed,
     )
     parts = load_parts(data)
     held_out = parts.dev if dev is None else load_parts(dev, argument="dev").held_out("dev")
@@ -104,22 +104,25 @@ def train(
     reporter = Progress(progress and team.leads)
     if isinstance(data, str | os.PathLike):
         reporter.say(f"Data: {parts.origin}.")
-    tagger = _train(parts.train, held_out, options, reporter, team)
+    if held_out is None:
+        reporter.say("No dev data: using fixed default settings, with uncalibrated probabilities.")
+    tagger = fit_tagger(parts.train, held_out, options, reporter, team)
     record_source(tagger.model.config, data)
     return tagger
 
 
-def _train(
+def fit_tagger(
     train: Sequence[Example],
     dev: Sequence[Example] | None,
     options: Options,
     progress: Progress,
     team: Team,
 ) -> Tagger:
+    """`train`, once its data is read and its options are checked."""
     types = entity_types(train, dev)
     if sum(bool(example.words) for example in train) < team.size:
         raise NerError(f"There are fewer training examples than the {team.size} processes.")
-    _announce(train, dev, len(types), options, progress)
+    _announce(train, len(types), options, progress)
     set_seed(options.seed)
     if options.finetune:
         # Any name may be shown or hidden, as each epoch draws anew.
@@ -135,13 +138,7 @@ def _train(
     return tagger
 
 
-def _announce(
-    train: Sequence[Example],
-    dev: Sequence[Example] | None,
-    types: int,
-    options: Options,
-    progress: Progress,
-) -> None:
+def _announce(train: Sequence[Example], types: int, options: Options, progress: Progress) -> None:
     entities = counted(sum(len(example.spans) for example in train), "entity", "entities")
     unknown = sum(len(example.unknown) for example in train)
     progress.say(
@@ -154,8 +151,6 @@ def _announce(
         source = "a local folder" if is_local(options.encoder) else "the Hugging Face Hub"
         state = "fine-tuned" if options.finetune else "frozen"
         progress.say(f"Encoder: {options.encoder}, from {source}, {state}.")
-    if dev is None:
-        progress.say("No dev data: using fixed default settings, with uncalibrated probabilities.")
     if options.args is not None and not options.finetune:
         progress.say("Without `finetune`, only the seed and use_cpu of `args` apply.")
 

@@ -66,9 +66,10 @@ class _Trials(Generic[Fit]):
     def _follow(self, origin: Setting, path: Iterable[Setting]) -> bool:
         current = origin
         for setting in path:
-            if self.score(current) >= self.score(setting):
+            if self.score(setting) > self.score(current):
+                current = setting
+            elif self.score(current) > 0:  # A fit that finds nothing gives no slope to stop on.
                 break
-            current = setting
         return current != origin
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ..core.calibration import KNEE, Calibration, score_of
 from ..core.chain import Chain
@@ -13,6 +12,7 @@ from ..core.decoding import Decoder, best_disjoint
 from ..core.example import Example
 from ..core.spans import Span
 from ..scoring.matching import judged
+from ..scoring.significance import Counts, fscores, resampled_gains, sentence_counts
 from .options import Options
 
 THRESHOLDS = [step / 20 for step in range(1, 20)]
@@ -22,8 +22,6 @@ _LEAST_GAIN = 0.005
 _CONFIDENCE = 0.975
 _RESAMPLES = 1000
 _LEAST_SLOPE = 0.1
-
-Counts = NDArray[np.float64]  # (..., 3): correct, predicted and gold entities.
 
 
 @dataclass(frozen=True)
@@ -35,18 +33,18 @@ class Tuned:
 def tune(chains: Sequence[Chain], dev: Sequence[Example], options: Options) -> Tuned:
     """The decoder to save. `dev` has the examples of the rows of `chains`, in that order."""
     calibration = fit_calibration(chains, dev) if options.calibrate else Calibration()
-    viterbi = _counts(dev, [row for chain in chains for row in chain._best_spans()])
-    baseline = Tuned(Decoder(calibration=calibration), float(_fscore(viterbi.sum(0), options.beta)))
+    viterbi = sentence_counts(dev, [row for chain in chains for row in chain._best_spans()])
+    baseline = Tuned(Decoder(calibration=calibration), float(fscores(viterbi.sum(0), options.beta)))
     if options.decoder == "viterbi":
         return baseline
     thresholds = THRESHOLDS if options.threshold is None else [options.threshold]
     decoded = decode_at(thresholds, chains, calibration)
-    counts = np.stack([_counts(dev, rows) for rows in decoded])
-    scores = _fscore(counts.sum(1), options.beta)
+    counts = np.stack([sentence_counts(dev, rows) for rows in decoded])
+    scores = fscores(counts.sum(1), options.beta)
     # Among equals, the threshold nearest the middle leaves most room on both sides.
     best = max(range(len(scores)), key=lambda index: (scores[index], -abs(thresholds[index] - 0.5)))
     asked = options.decoder == "threshold" or options.threshold is not None
-    if asked or _gain_is_real(counts[best], viterbi, options.beta, options.seed):
+    if asked or _gain_is_real(counts[best], viterbi, options):
         return Tuned(Decoder("threshold", thresholds[best], calibration), float(scores[best]))
     return baseline
 
@@ -88,30 +86,10 @@ def fit_calibration(chains: Sequence[Chain], dev: Sequence[Example]) -> Calibrat
     return Calibration(max(1 + slope, _LEAST_SLOPE), shift)
 
 
-def _counts(dev: Sequence[Example], rows: Sequence[Sequence[Span]]) -> Counts:
-    """(sentences, 3)."""
-    counts = []
-    for example, row in zip(dev, rows, strict=True):
-        spans = judged(example, row)
-        counts.append((len(set(spans).intersection(example.spans)), len(spans), len(example.spans)))
-    return np.array(counts, np.float64)
-
-
-def _fscore(counts: Counts, beta: float) -> NDArray[np.float64]:
-    correct, predicted, gold = np.moveaxis(counts, -1, 0)
-    return np.asarray((1 + beta**2) * correct / np.maximum(predicted + beta**2 * gold, 1e-12))
-
-
-def _gain_is_real(new: Counts, old: Counts, beta: float, seed: int) -> bool:
-    """A paired bootstrap over sentences."""
-    paired = np.stack([new, old], axis=1)
-
-    def gain(sample: Counts) -> float:
-        new_score, old_score = _fscore(sample.sum(0), beta)
-        return float(new_score - old_score)
-
-    if gain(paired) < _LEAST_GAIN:
+def _gain_is_real(new: Counts, old: Counts, options: Options) -> bool:
+    if fscores(new.sum(0), options.beta) - fscores(old.sum(0), options.beta) < _LEAST_GAIN:
         return False
-    random = np.random.default_rng(seed)
-    wins = sum(gain(random.choice(paired, len(paired))) > 0 for _ in range(_RESAMPLES))
-    return wins >= _CONFIDENCE * _RESAMPLES
+    gains = resampled_gains(
+        new[None], old[None], resamples=_RESAMPLES, beta=options.beta, seed=options.seed
+    )
+    return bool((gains > 0).mean() >= _CONFIDENCE)

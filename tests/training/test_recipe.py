@@ -5,6 +5,8 @@ from transformers import TrainingArguments
 import hf_crf_ner as ner
 from hf_crf_ner import Example, Span
 from hf_crf_ner.training import frozen
+from hf_crf_ner.training.options import Options
+from hf_crf_ner.training.search import search
 from hf_crf_ner.training.tuning import Tuned
 from tests.builders import assert_same_weights, synthetic_examples
 
@@ -51,6 +53,11 @@ def test_the_setting_that_is_best_on_dev_is_kept(bert, monkeypatch):
     config = ner.train(TRAIN, DEV, encoder=bert).model.config
     assert config.layers is None
     assert config.training_summary["settings"] == {"l2": 0.1, "word_l2": 10, "seed": 42}
+
+
+def test_the_search_goes_on_past_fits_that_find_nothing():
+    chosen, _ = search(lambda s: (float(s.l2 <= 0.1), None), Options(encoder=None), mixes=1)
+    assert chosen.l2 == 0.1
 
 
 def test_word_features_that_dev_rejects_leave_the_model(bert, monkeypatch, tmp_path):

@@ -1,12 +1,11 @@
 """Calibration and the choice of decoder, on one-word sentences whose truth is known."""
 
-from types import SimpleNamespace
-
 import pytest
 import torch
 
 from hf_crf_ner import CRF, Example, Span
 from hf_crf_ner.core.calibration import Calibration
+from hf_crf_ner.training.options import Options
 from hf_crf_ner.training.tuning import fit_calibration, tune
 
 ENTITY = Span(0, 1, "X")
@@ -22,8 +21,7 @@ def simulated_dev(count, slope=1.0, shift=0.0, seed=0):
 
 
 def decoder_for(dev, **given):
-    defaults = {"calibrate": True, "decoder": None, "threshold": None, "beta": 1.0, "seed": 0}
-    return tune(*dev, SimpleNamespace(**defaults | given)).decoder
+    return tune(*dev, Options(None, seed=0, **given)).decoder
 
 
 def test_calibration_recovers_the_true_probabilities():

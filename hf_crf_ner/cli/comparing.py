@@ -1,0 +1,92 @@
+"""`hf-crf-ner compare`."""
+
+import json
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from ..core.errors import NerError, counted
+from ..core.schemes import SCHEMES
+from ..data.atomic import write_bytes, write_text
+from ..data.division import Split, split
+from .shared_options import (
+    add_corpus_options,
+    add_reading,
+    check_apart,
+    parts_loader,
+    real_paths,
+    say,
+)
+
+_SHARED = ("encoder", "scheme", "epochs", "batch_size", "learning_rate")
+_HELD_OUT = 0.1
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a file, a folder, a built-in corpus or a Hub data set")
+    add("--dev", metavar="FILE", help="default: that of DATA, or a tenth of its training data")
+    add("--test", metavar="FILE", help="default: that of DATA, or a tenth of its training data")
+    add(
+        "-o",
+        "--output",
+        metavar="DIR",
+        default="comparison",
+        help="where results and finished runs are kept (default: comparison)",
+    )
+    add("--seeds", type=int, default=3, metavar="N", help="runs of a fine-tuned arm (default: 3)")
+    add("--seed", type=int, default=42, help="the first of them (default: 42)")
+    add("--only", choices=("frozen", "fine-tuned"), help="leave the other arms out")
+    add("--json", action="store_true", help="print JSON, not the table")
+    add("--quiet", action="store_true", help="show no progress")
+    add_corpus_options(parser)
+    add = parser.add_argument_group(
+        "for all arms, as in train", argument_default=SUPPRESS
+    ).add_argument
+    add("--encoder", type=lambda name: None if name.lower() == "none" else name, metavar="NAME")
+    add("--scheme", choices=SCHEMES)
+    add("--epochs", type=float, metavar="N")
+    add("--batch-size", type=int, metavar="N")
+    add("--learning-rate", type=float, metavar="X")
+    add_reading(parser)
+
+
+def run(arguments: Namespace) -> None:
+    tell = say if not arguments.quiet else lambda message: None
+    if arguments.seeds < 1:
+        raise NerError(f"--seeds {arguments.seeds} leaves nothing to compare; give 1 or more.")
+    check_apart(arguments.output, real_paths([arguments.data, arguments.dev, arguments.test]))
+    data = _read(arguments, tell)
+
+    from ..report.comparison import comparison_plot, comparison_table
+    from ..training.comparison.experiment import compare
+    from ..training.progress import Progress
+    from ..training.recipe import DEFAULT_ENCODER
+
+    folder = Path(arguments.output)
+    given = {name: getattr(arguments, name) for name in _SHARED if name in arguments}
+    shared = {"encoder": DEFAULT_ENCODER} | given
+    seeds = range(arguments.seed, arguments.seed + arguments.seeds)
+    results = compare(data, shared, arguments.only, seeds, folder, Progress(not arguments.quiet))
+    table, as_json = comparison_table(results), json.dumps(results, indent=1)
+    write_text(folder / "results.json", as_json + "\n")
+    write_text(folder / "results.txt", table + "\n")
+    write_bytes(folder / "results.png", comparison_plot(results))
+    print(as_json if arguments.json else table)
+    tell(f"Saved results.json, results.txt and results.png in {arguments.output}.")
+
+
+def _read(arguments: Namespace, tell: Callable[[str], None]) -> Split:
+    load = parts_loader(arguments, arguments.data, arguments.dev, arguments.test)
+    parts = load(arguments.data)
+    tell(f"Data: {parts.origin}.")
+    dev = parts.dev if arguments.dev is None else load(arguments.dev).held_out("dev")
+    test = parts.test if arguments.test is None else load(arguments.test).held_out("test")
+    if dev and test:
+        return Split(parts.train, dev, test)
+    cut = split(parts.train, dev_size=0 if dev else _HELD_OUT, test_size=0 if test else _HELD_OUT)
+    for role, part in ("dev", cut.dev), ("test", cut.test):
+        if part:
+            tell(f"No {role} data: holding out {counted(len(part), 'training example')}.")
+    return Split(cut.train, dev or cut.dev, test or cut.test)

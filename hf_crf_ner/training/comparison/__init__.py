@@ -1,0 +1,1 @@
+"""The experiment behind `hf-crf-ner compare`."""

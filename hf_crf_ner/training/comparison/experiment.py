@@ -1,0 +1,66 @@
+"""Running the arms that are still to do."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import NerError
+from ...core.hash_options import HashEncoder, resolve_encoder
+from ...data.census import sizes_of
+from ...data.division import Split
+from ..checks import entity_types
+from ..distributed import launched_processes
+from ..progress import Progress
+from .arms import FINETUNED, FINETUNING_OPTIONS, FROZEN, REGIMES, perform, plan
+from .findings import findings
+from .notebook import Notebook
+
+
+def compare(
+    data: Split,
+    shared: Mapping[str, Any],
+    only: str | None,
+    seeds: Sequence[int],
+    folder: Path,
+    progress: Progress,
+) -> dict[str, Any]:
+    """The results of docs/compare.md. `shared` holds options of `train`, as JSON."""
+    _check(data)
+    notebook, runs = Notebook(folder, data, shared), plan(_regimes(shared, only), seeds)
+    # Bad options and clashing runs must show before any time is spent.
+    options = {run: run.options(shared) for run in runs}
+    kept = {run: notebook.read(run) for run in runs}
+    notebook.open()
+    outcomes = {}
+    for number, run in enumerate(runs, 1):
+        progress.say(f"Run {number} of {len(runs)}: {run.name}{', kept' if kept[run] else ''}.")
+        outcomes[run] = kept[run] or perform(run, data, options[run], progress)
+        if not kept[run]:
+            notebook.write(run, outcomes[run])
+    return {
+        "options": dict(shared),
+        "seeds": sorted({run.seed for run in runs if run.seed is not None}),
+        "data": {name: sizes_of(part) for name, part in data._asdict().items()},
+        **findings(outcomes),
+    }
+
+
+def _regimes(shared: Mapping[str, Any], only: str | None) -> Sequence[str]:
+    encoder = resolve_encoder(shared["encoder"])
+    if not isinstance(encoder, str):
+        possible = FINETUNED if isinstance(encoder, HashEncoder) else FROZEN
+        if only not in (None, possible):
+            raise NerError(f"--only {only} needs a pretrained encoder; name one, or leave it out.")
+        only = possible
+    if only == FROZEN and (unused := [name for name in FINETUNING_OPTIONS if name in shared]):
+        flag = "--" + unused[0].replace("_", "-")
+        raise NerError(f"{flag} applies only to fine-tuned arms, and there are none; leave it out.")
+    return REGIMES if only is None else [only]
+
+
+def _check(data: Split) -> None:
+    if launched_processes() > 1:
+        raise NerError("compare runs in one process; start it without torchrun.")
+    entity_types(data.train, data.dev)
+    if not any(example.spans for example in data.test):
+        raise NerError("The test data has no entities to compare on; give a --test with some.")

@@ -1,0 +1,63 @@
+"""The finished runs of a comparison, a file each, so that it resumes."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import NerError
+from ...core.folders import writing
+from ...data.atomic import write_text
+from ...data.division import Split
+from .arms import Outcome, Run
+
+_FORMAT_VERSION = 1
+
+
+class Notebook:
+    """Holds counts for each test sentence: no text, and no weights."""
+
+    def __init__(self, folder: Path, data: Split, shared: Mapping[str, Any]) -> None:
+        self._folder, self._shared, self._data = folder / "runs", shared, _digest(data)
+
+    def read(self, run: Run) -> dict[str, Outcome] | None:
+        """The run's outcomes, or None if it is still to do."""
+        path = self._path(run)
+        try:
+            noted = json.loads(path.read_bytes())
+            setup, outcomes = noted["setup"], {head: noted["heads"][head] for head in run.heads}
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, LookupError, TypeError):
+            raise NerError(f"{path}: cannot be read; delete it to repeat that run.") from None
+        if setup != self._setup(run):
+            raise NerError(
+                f"{path}: this run had other data or options; repeat those, or choose another "
+                "output folder."
+            )
+        return outcomes
+
+    def open(self) -> None:
+        """Find out before any training that the folder cannot be made."""
+        with writing(self._folder.parent):
+            self._folder.mkdir(parents=True, exist_ok=True)
+
+    def write(self, run: Run, outcomes: Mapping[str, Outcome]) -> None:
+        noted = {"format_version": _FORMAT_VERSION, "setup": self._setup(run), "heads": outcomes}
+        write_text(self._path(run), json.dumps(noted, separators=(",", ":")) + "\n")
+
+    def _path(self, run: Run) -> Path:
+        return self._folder / (re.sub(r"\W+", "-", run.name.lower()) + ".json")
+
+    def _setup(self, run: Run) -> dict[str, Any]:
+        return {"data": self._data, **run.arguments(self._shared)}
+
+
+def _digest(data: Split) -> str:
+    parts = [
+        [(e.words, [(s.start, s.end, s.label) for s in e.spans], sorted(e.unknown)) for e in part]
+        for part in data
+    ]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
