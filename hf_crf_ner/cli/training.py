@@ -70,6 +70,7 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--layers", type=_numbers, metavar="last|all|N,...", help="encoder layers to average")
     add("--pooling", choices=("first", "mean", "max"), help="how pieces make a word")
     add("--window", type=int, metavar="N", help="pieces that the encoder reads at once")
+    add("--context", action="store_true", help="read a document's neighbouring sentences together")
 
 
 def _add_hash_encoder(parser: ArgumentParser) -> None:

@@ -20,19 +20,26 @@ _LEAD = 0.01
 
 @dataclass(frozen=True)
 class Alignment:
-    """Where the words are. Each field is a (batch, pieces) mask."""
+    """Where the words are. The first three fields are (batch, pieces) masks."""
 
     real: Tensor  # Not padding.
     starts: Tensor  # A word's first piece.
     inside: Tensor  # Any piece of a word.
+    sentence_lengths: Tensor | None = None  # (batch, sentences), if a row may hold several.
 
     @cached_property
     def words(self) -> Tensor:
-        """(batch, words): true for the words of each row, from the left."""
+        """(sentences, words): true for the words of each sentence, from the left."""
+        lengths = self.sentence_lengths
+        return self.row_words if lengths is None else length_mask(lengths[lengths != IGNORED])
+
+    @cached_property
+    def row_words(self) -> Tensor:
+        """(batch, words): the same for each row."""
         return length_mask(self.starts.sum(1))
 
     def word_tags(self, labels: Tensor) -> Tensor:
-        """(batch, pieces) -> (batch, words), padded with -100."""
+        """(batch, pieces) -> (sentences, words), padded with -100."""
         tags = labels.new_full(self.words.shape, IGNORED)
         tags[self.words] = labels[self.starts]
         return tags

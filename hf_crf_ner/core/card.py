@@ -164,6 +164,8 @@ def _recipe(config: CrfNerConfig, summary: Mapping[str, Any]) -> Iterator[tuple[
         yield "encoder", f"{config.encoder_name or encoder.model_type}, {state}"
         yield "layers", ", ".join(map(str, config.layers or ())) or "last"
         yield "pooling", config.pooling
+        if config.context_words:
+            yield "context", f"neighbouring sentences, up to {config.context_words} words"
     if (shape := config.hash_encoder) is not None:
         tables = f"{shape['hashes']} hashes" if shape["hashes"] else "lookup tables"
         yield "encoder", f"hash, width {shape['width']}, depth {shape['depth']}, {tables}"
@@ -186,6 +188,8 @@ def _limits(config: CrfNerConfig) -> Iterator[str]:
         yield "Probabilities were calibrated on dev data, and hold only for text like it."
     else:
         yield "Probabilities are the model's own and uncalibrated."
+    if config.context_words:
+        yield "It learnt from sentences among their neighbours, so give it whole texts."
     if config.known_words is not None:
         yield "It reads every word that training did not show as unknown."
     if attributes_of(config):

@@ -42,6 +42,7 @@ class CrfNerConfig(PreTrainedConfig):
     pooling: str = "first"
     dropout: float = 0.1
     window: int = 512
+    context_words: int = 0
     prefix_ids: list[int] | None = None
     suffix_ids: list[int] | None = None
 

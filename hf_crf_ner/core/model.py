@@ -220,6 +220,8 @@ class CrfNerModel(PreTrainedModel):
         labels: Tensor | None = None,
         word_starts: Tensor | None = None,
         word_attributes: Tensor | None = None,
+        *,
+        sentence_lengths: Tensor | None = None,
         **kwargs: Any,
     ) -> TokenClassifierOutput:
         """Tag rows of any length.
@@ -229,8 +231,10 @@ class CrfNerModel(PreTrainedModel):
         `labels` is not -100, else where the vocabulary says. A word whose label is -100 may be
         anything. `loss` is the mean over labelled words. `logits` is (batch, pieces, tags): in
         evaluation mode its argmax is the decoded result, and in training mode it is emissions.
+        `sentence_lengths` (batch, sentences), in words and padded with -100, cuts each row into
+        sentences that the encoder reads together and that are tagged apart.
         """
-        alignment = self._align(input_ids, attention_mask, word_starts, labels)
+        alignment = self._align(input_ids, attention_mask, word_starts, labels, sentence_lengths)
         emissions = self._emissions(input_ids, alignment, word_attributes)
         head, loss = self._head(), None
         if labels is not None:
@@ -253,8 +257,9 @@ class CrfNerModel(PreTrainedModel):
 
     def _chain(self, batch: dict[str, Tensor]) -> Chain:
         """The chain over the words of a batch from the processor."""
-        alignment = self._align(batch["input_ids"], batch["attention_mask"], batch["word_starts"])
-        emissions = self._emissions(batch["input_ids"], alignment, batch.get("word_attributes"))
+        ids, mask, starts = batch["input_ids"], batch["attention_mask"], batch["word_starts"]
+        alignment = self._align(ids, mask, starts, None, batch.get("sentence_lengths"))
+        emissions = self._emissions(ids, alignment, batch.get("word_attributes"))
         return self._head().chain(emissions, alignment.words)
 
     def _align(
@@ -263,6 +268,7 @@ class CrfNerModel(PreTrainedModel):
         attention_mask: Tensor | None,
         word_starts: Tensor | None,
         labels: Tensor | None = None,
+        sentence_lengths: Tensor | None = None,
     ) -> Alignment:
         config = self.config
         real = torch.ones_like(input_ids) if attention_mask is None else attention_mask
@@ -277,7 +283,8 @@ class CrfNerModel(PreTrainedModel):
             starts = real
         else:
             starts = guess_word_starts(input_ids, ordinary, self.piece_roles)
-        return Alignment(real, starts, starts | (ordinary & (starts.cumsum(1) > 0)))
+        inside = starts | (ordinary & (starts.cumsum(1) > 0))
+        return Alignment(real, starts, inside, sentence_lengths)
 
     def _word_states(
         self, input_ids: Tensor, alignment: Alignment, mixes: Sequence[Layers]
@@ -295,7 +302,7 @@ class CrfNerModel(PreTrainedModel):
         self, input_ids: Tensor, alignment: Alignment, attributes: Tensor | None
     ) -> Tensor:
         """(words, tags), in float32."""
-        config, words = self.config, alignment.words
+        config, words = self.config, alignment.row_words
         if attributes is not None:
             attributes = attributes[:, : words.shape[1]][words]
         elif attributes_of(config):
@@ -312,7 +319,7 @@ class CrfNerModel(PreTrainedModel):
         else:
             emissions = self.tag_bias
         if config.word_features:
-            emissions = emissions + self.word_features(attributes, words.sum(1))
+            emissions = emissions + self.word_features(attributes, alignment.words.sum(1))
         return emissions.to(torch.promote_types(emissions.dtype, torch.float32))
 
     def _hash_states(self, input_ids: Tensor, alignment: Alignment, attributes: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from uuid import uuid4
 
 from .calibration import score_of
 from .example import Example
@@ -48,4 +49,6 @@ def cut_passage(text: str, preset: Gazetteer | Iterable[Entity | Triple]) -> Pas
             Span(span.start - firsts[index], span.end - firsts[index], span.label)
         )
     ranges = zip(firsts, [*firsts[1:], len(words)], presets, strict=False)
-    return Passage(text, offsets, firsts, [Example(words[a:b], fixed) for a, b, fixed in ranges])
+    doc_id = uuid4().hex  # Its sentences are context for each other, and for no other text's.
+    sentences = [Example(words[a:b], fixed, doc_id=doc_id) for a, b, fixed in ranges]
+    return Passage(text, offsets, firsts, sentences)

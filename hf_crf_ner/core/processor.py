@@ -14,13 +14,12 @@ from .attributes import ABSENT, hash_attributes
 from .batching import length_mask
 from .companions import check_tokenizer, saved_tokenizer
 from .config import CrfNerConfig, attributes_of, needs_tokenizer, tagset_of
+from .context import Row
 from .errors import NerError
 from .example import Example, checked_examples
 from .hiding import hide_unseen, is_hidden
 from .limits import check_word_count, check_word_length
 from .tagset import IGNORED
-
-Row = dict[str, Any]
 
 
 class CrfNerProcessor:
@@ -68,7 +67,8 @@ class CrfNerProcessor:
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         """Pad encoded rows into a batch. Use it as a Trainer's `data_collator`."""
         padding = getattr(self.tokenizer, "pad_token_id", None) or 0
-        fills = {"input_ids": padding, "attention_mask": 0, "word_starts": 0, "labels": IGNORED}
+        fills = {"input_ids": padding, "attention_mask": 0, "word_starts": 0}
+        fills |= {"labels": IGNORED, "sentence_lengths": IGNORED}
         batch = {
             name: _padded([row[name] for row in rows], fill)
             for name, fill in fills.items()

@@ -12,6 +12,7 @@ from .batching import batches_by_length, in_order
 from .chain import Chain, check_min_score
 from .checkpoint import load_checkpoint, save_checkpoint
 from .config import decoder_of, tagset_of
+from .context import rows_in_context
 from .errors import NerError
 from .example import Example, checked_examples, with_predictions
 from .int8 import quantize
@@ -175,7 +176,9 @@ class Tagger:
         """
         tagset = tagset_of(self.model.config)
         check_types((span.label for sentence in sentences for span in sentence.spans), tagset)
-        rows = self.processor._rows(sentences)
+        groups, rows = rows_in_context(
+            sentences, self.processor._rows(sentences), self.model.config
+        )
         batches = batches_by_length(
             [len(row["input_ids"]) for row in rows], batch_budget(self.model)
         )
@@ -184,13 +187,14 @@ class Tagger:
         def chain_of(indices: list[int]) -> Chain:
             batch = self.processor.collate([rows[index] for index in indices])
             chain: Chain = self.model._chain({k: v.to(self.model.device) for k, v in batch.items()})
-            presets = [sentences[index].spans for index in indices]
+            presets = [sentences[place].spans for index in indices for place in groups[index]]
             if not any(presets):
                 return chain
             return chain.restrict(allowed_tags(presets, chain._mask.shape[1], tagset))
 
         self.model.eval()
-        return [index for batch in batches for index in batch], map(chain_of, batches)
+        order = [place for batch in batches for index in batch for place in groups[index]]
+        return order, map(chain_of, batches)
 
 
 def _with_presets(example: Example, preset: Gazetteer | Iterable[Span | Triple]) -> Example:

@@ -21,7 +21,7 @@ DevChains = tuple[list[int], list[Chain]]  # The example of each row, and the ba
 
 def chains_of(tagger: Tagger, gold: Sequence[Example]) -> DevChains:
     """The tagger's chains over the words of `gold`."""
-    order, chains = tagger._chains([Example(example.words) for example in gold])
+    order, chains = tagger._chains([with_predictions(example, ()) for example in gold])
     return order, list(chains)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ..core.context import context_groups
 from ..core.errors import NerError, counted, warn
 from ..core.example import Example
 from ..core.processor import CrfNerProcessor
@@ -32,6 +33,19 @@ def entity_types(train: Sequence[Example], dev: Sequence[Example] | None) -> lis
         listed = ", ".join(f"{label!r} ({in_dev[label]:,})" for label in missing)
         warn(f"Dev has types that training lacks, whose entities will count as missed: {listed}.")
     return sorted(types)
+
+
+def check_groups(train: Sequence[Example], context_words: int, processes: int) -> None:
+    """What is read together must be worth asking for, and enough to share out."""
+    sentences = [example for example in train if example.words]
+    groups = len(context_groups(sentences, context_words))
+    if context_words and groups == len(sentences):
+        raise NerError(
+            "`context` joins short neighbouring sentences of a document, and the training data has "
+            "none; mark documents with -DOCSTART-, a doc_id field or a file each, or leave it out."
+        )
+    if groups < processes:
+        raise NerError(f"There are fewer training examples than the {processes} processes.")
 
 
 def warn_if_uncovered(processor: CrfNerProcessor, train: Sequence[Example]) -> None:

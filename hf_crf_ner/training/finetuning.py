@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,11 +19,12 @@ from transformers import (
 )
 
 from ..core.config import tagset_of
+from ..core.context import Row, context_groups, joined_row, rows_in_context
 from ..core.errors import NerError
 from ..core.example import Example, with_predictions
 from ..core.hash_options import HashEncoder
 from ..core.pretrained import quiet_transformers
-from ..core.processor import CrfNerProcessor, Row
+from ..core.processor import CrfNerProcessor
 from ..core.tagger import Tagger
 from ..core.tagset import TagSet
 from ..scoring.predictions import flat_scores
@@ -61,15 +63,16 @@ def finetune(
     """Train the tagger's model in place."""
     model, processor, tagset = tagger.model, tagger.processor, tagset_of(tagger.model.config)
     rows = _TrainingRows([example for example in train if example.words], processor, options)
-    dev_rows = processor.encode(_learnable(example, tagset) for example in dev) if dev else None
+    learnable = [_learnable(example, tagset) for example in dev or ()]
+    dev_rows = rows_in_context(learnable, processor.encode(learnable), model.config)[1] or None
     with checkpoint_folder(options, team) as folder:
-        args = _arguments(options, folder, len(rows), team, has_dev=bool(dev))
+        args = _arguments(options, folder, rows, team, has_dev=bool(dev))
         if dev and not args.load_best_model_at_end:
             progress.say("`args` lacks load_best_model_at_end, so the last epoch is kept.")
         if model.config.hash_encoder and args.learning_rate <= _PRETRAINED.learning_rate:
             rate = _FROM_SCRATCH.learning_rate
             progress.say(f"The hash encoder starts from scratch, and wants a rate near {rate:g}.")
-        data = [rows.whole, dev_rows, options.name_dropout]
+        data = [rows.whole, rows.groups, dev_rows, options.name_dropout]
         run = [fingerprint(model), model.config.to_dict(), args.to_dict(), data]
         bookmark = Bookmark(folder, run)
         trainer = CrfNerTrainer(
@@ -103,17 +106,18 @@ def _run(trainer: CrfNerTrainer, bookmark: Bookmark, progress: Progress, team: T
 
 
 def _arguments(
-    options: Options, folder: Path, rows: int, team: Team, *, has_dev: bool
+    options: Options, folder: Path, rows: "_TrainingRows", team: Team, *, has_dev: bool
 ) -> TrainingArguments:
     if options.args is not None:
         args = copy.copy(options.args)
         args.seed = options.seed
         return args
     usual = _FROM_SCRATCH if isinstance(options.encoder, HashEncoder) else _PRETRAINED
-    batch_size = options.batch_size or math.ceil(usual.batch_size / team.size) * team.size
+    wanted = max(round(usual.batch_size * len(rows) / rows.sentences), 1)  # Fewer, with context.
+    batch_size = options.batch_size or math.ceil(wanted / team.size) * team.size
     if batch_size % team.size:
         raise NerError(f"batch_size={batch_size} must be a multiple of the {team.size} processes.")
-    epochs = math.ceil(usual.steps / math.ceil(rows / batch_size))
+    epochs = math.ceil(usual.steps / math.ceil(len(rows) / batch_size))
     args = TrainingArguments(
         output_dir=str(folder),
         num_train_epochs=options.epochs or min(max(epochs, usual.fewest_epochs), usual.most_epochs),
@@ -146,7 +150,7 @@ def _learnable(example: Example, tagset: TagSet) -> Example:
     foreign = [span for span in example.spans if span.label not in tagset.types]
     unknown = {word for span in foreign for word in range(span.start, span.end)}
     spans = set(example.spans).difference(foreign)
-    return Example(example.words, spans, unknown=example.unknown | unknown)
+    return Example(example.words, spans, doc_id=example.doc_id, unknown=example.unknown | unknown)
 
 
 def _dev_metrics(
@@ -155,10 +159,9 @@ def _dev_metrics(
     """Scores against the examples, not their labels, which may leave entities out."""
 
     def compute_metrics(prediction: Any) -> dict[str, float]:
-        predicted = [
-            with_predictions(example, tagset.decode(tags[np.flatnonzero(row["word_starts"])]))
-            for example, row, tags in zip(dev, rows, prediction.predictions, strict=True)
-        ]
+        pairs = zip(rows, prediction.predictions, strict=True)
+        tags = (tag for row, found in pairs for tag in found[np.flatnonzero(row["word_starts"])])
+        predicted = [with_predictions(e, tagset.decode(islice(tags, len(e.words)))) for e in dev]
         return flat_scores(score(dev, predicted))
 
     return compute_metrics
@@ -172,12 +175,16 @@ class _TrainingRows(TrainerCallback):
     ) -> None:
         self._examples, self._processor, self._options = examples, processor, options
         self._epoch = 0
-        self.whole = processor.encode(examples)
+        self.whole, self.sentences = processor.encode(examples), len(examples)
+        self.groups = context_groups(examples, options.context_words)
 
     def __len__(self) -> int:
-        return len(self.whole)
+        return len(self.groups)
 
     def __getitem__(self, index: int) -> Row:
+        return joined_row(list(map(self._drawn, self.groups[index])), self._processor.config)
+
+    def _drawn(self, index: int) -> Row:
         example, draw = self._examples[index], f"{self._options.seed} {self._epoch} {index}"
         dropped = drop_names(example, self._options.name_dropout, draw)
         return self.whole[index] if dropped is example else self._processor.encode([dropped])[0]

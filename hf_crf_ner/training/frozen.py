@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch import Tensor
 from ..core.batching import batches_by_length, length_mask
 from ..core.chain import Chain
 from ..core.config import tagset_of
+from ..core.context import context_groups
 from ..core.encoding import Layers
 from ..core.example import Example
 from ..core.pretrained import layer_indices
@@ -128,7 +130,7 @@ def fit_frozen(
     mixes = [config.layers]
     if dev and options.layers is None and options.encoder is not None:
         mixes.append(layer_indices("last", config.encoder_config))
-    mine = team.share([example for example in train if example.words])
+    mine = _share([example for example in train if example.words], config.context_words, team)
     inputs, *held_out = encode_once(tagger, [mine, dev] if dev else [mine], mixes, progress)
     problem = _Problem(tagger, inputs, team)
     setting, start = default_setting(options), None
@@ -141,6 +143,17 @@ def fit_frozen(
     config.layers = mixes[setting.mix]
     record(config, "settings", {"l2": setting.l2, "word_l2": setting.word_l2})
     return (longest_first(dev), problem.chains(setting, weights, held_out[0])) if dev else None
+
+
+def _share(train: Sequence[Example], context_words: int, team: Team) -> Sequence[Example]:
+    """This process's examples. Each group becomes a document, so that it stays as it is."""
+    if not context_words:
+        return team.share(train)
+    return [
+        replace(train[index], doc_id=str(group.start))
+        for group in team.share(context_groups(train, context_words))
+        for index in group
+    ]
 
 
 def _choose(

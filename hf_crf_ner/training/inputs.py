@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from ..core.batching import batches_by_length
+from ..core.batching import batches_by_length, in_order
+from ..core.context import rows_in_context
 from ..core.encoding import Layers
 from ..core.example import Example
 from ..core.tagger import Tagger, batch_budget
@@ -42,7 +43,7 @@ def encode_once(
         shape = len(mixes), sum(sizes), model.classifier.in_features
         states = [list(t) for t in allocate(shape, model.device, progress).split(sizes, dim=1)]
         with progress.bar("Encoding", sum(sizes)) as bar:
-            for part, tables in zip(ordered, states, strict=True):
+            for part, tables in zip(parts, states, strict=True):
                 _fill(tables, tagger, part, mixes, bar)
     return [
         Inputs(part, mixed, example_keys(part, names).to(model.device) if names else None)
@@ -58,15 +59,16 @@ def _fill(
     mixes: Sequence[Layers],
     bar: "tqdm[Any]",
 ) -> None:
-    model, processor = tagger.model, tagger.processor
-    rows = processor._rows(examples)
-    lengths = [len(example.words) for example in examples]
-    places = torch.arange(sum(lengths), device=tables[0].device).split(lengths)
+    """Write the states of `examples` into `tables`, where the longest example comes first."""
+    model, processor, order = tagger.model, tagger.processor, longest_first(examples)
+    groups, rows = rows_in_context(examples, processor._rows(examples), model.config)
+    lengths = [len(examples[index].words) for index in order]
+    places = in_order(torch.arange(sum(lengths), device=tables[0].device).split(lengths), order)
     for indices in batches_by_length([len(row["input_ids"]) for row in rows], batch_budget(model)):
         batch = processor.collate([rows[index] for index in indices])
         input_ids, mask, starts = (batch[k].to(model.device) for k in processor.model_input_names)
         states = model._word_states(input_ids, model._align(input_ids, mask, starts), mixes)
-        words = torch.cat([places[index] for index in indices])
+        words = torch.cat([places[place] for index in indices for place in groups[index]])
         for table, mixed in zip(tables, states.unbind(1), strict=True):
             table[words] = mixed.to(table.device)
         bar.update(len(words))

@@ -43,7 +43,7 @@ def drop_names(example: Example, dropout: NameDropout, draw: str) -> Example:
         for position in range(span.start, span.end):
             if coin.random() < dropout.rate:
                 words[position] = hidden(words[position], dropout.mode)
-    return Example(words, example.spans, unknown=example.unknown)
+    return Example(words, example.spans, doc_id=example.doc_id, unknown=example.unknown)
 
 
 def drop_all(examples: Sequence[Example], dropout: NameDropout, seed: int) -> list[Example]:

@@ -10,6 +10,7 @@ from transformers import TrainingArguments
 
 from ..core.attributes import feature_names
 from ..core.config import HEADS, POOLINGS
+from ..core.context import CONTEXT_WORDS
 from ..core.decoding import Decoder
 from ..core.errors import NerError, check_choice
 from ..core.hash_options import HashEncoder
@@ -37,6 +38,7 @@ class Options:
     layers: str | Sequence[int] | None = None
     pooling: str | None = None
     window: int | None = None
+    context: bool = False
     name_dropout: NameDropout = _NO_DROPOUT
     l2: float | None = None
     word_l2: float | None = None
@@ -55,6 +57,8 @@ class Options:
         check_choice("head", self.head, HEADS)
         check_choice("scheme", self.scheme, SCHEMES)
         check_choice("pooling", self.pooling or "first", POOLINGS)
+        if not isinstance(self.context, bool):
+            raise NerError(f"context={self.context!r} must be True or False.")
         self._check_numbers()
         self._check_decoder()
         self._check_combinations()
@@ -70,6 +74,10 @@ class Options:
     def needs_features(self) -> bool:
         """Whether the model must have them, whatever dev says."""
         return self.encoder is None or bool(self.word_features) or self.word_l2 is not None
+
+    @property
+    def context_words(self) -> int:
+        return CONTEXT_WORDS if self.context else 0
 
     @property
     def use_cpu(self) -> bool:
@@ -97,6 +105,8 @@ class Options:
             raise NerError("There is no encoder to fine-tune; name one, or drop `finetune`.")
         if not isinstance(self.encoder, str):
             self._refuse(_ENCODER_ONLY, "needs a pretrained encoder")
+            if self.context:
+                raise NerError("`context` needs a pretrained encoder; leave it out.")
         if self.finetune:
             self._refuse(_FROZEN_ONLY, "is a penalty of the frozen fit, not of fine-tuning")
         else:

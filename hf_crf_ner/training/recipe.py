@@ -18,7 +18,7 @@ from ..core.schemes import scheme_tags
 from ..core.tagger import Tagger, default_device
 from ..data.parts import load_parts
 from .assessment import chains_of
-from .checks import entity_types, warn_if_uncovered, warn_if_unsuited
+from .checks import check_groups, entity_types, warn_if_uncovered, warn_if_unsuited
 from .distributed import Team, join
 from .finetuning import finetune as run_finetuning
 from .finishing import finish
@@ -47,6 +47,7 @@ def train(
     layers: str | Sequence[int] | None = None,
     pooling: str | None = None,
     window: int | None = None,
+    context: bool = False,
     name_dropout: float | NameDropout = 0.0,
     l2: float | None = None,
     word_l2: float | None = None,
@@ -80,6 +81,7 @@ def train(
         layers=layers,
         pooling=pooling,
         window=window,
+        context=context,
         name_dropout=name_dropout
         if isinstance(name_dropout, NameDropout)
         else NameDropout(name_dropout),
@@ -120,8 +122,7 @@ def fit_tagger(
 ) -> Tagger:
     """`train`, once its data is read and its options are checked."""
     types = entity_types(train, dev)
-    if sum(bool(example.words) for example in train) < team.size:
-        raise NerError(f"There are fewer training examples than the {team.size} processes.")
+    check_groups(train, options.context_words, team.size)
     _announce(train, len(types), options, progress)
     set_seed(options.seed)
     if options.finetune:
@@ -173,6 +174,7 @@ def _untrained(
         word_features=options.features,
         vocabulary=shown,
     )
+    model.config.context_words = options.context_words
     if options.name_dropout.unseen_as_unknown:
         model.config.known_words = pack_vocabulary(word for e in train for word in e.words)
         model.config.unknown_words = options.name_dropout.mode

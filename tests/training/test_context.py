@@ -1,0 +1,131 @@
+"""Neighbouring sentences are read together and tagged apart."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+import hf_crf_ner as ner
+from hf_crf_ner import Example, Span
+from hf_crf_ner.core.context import context_groups, rows_in_context
+from hf_crf_ner.training import finetuning
+from hf_crf_ner.training.distributed import Team
+from hf_crf_ner.training.frozen import _share
+from tests.builders import batch_of, random_tagger, rig, scores_for, synthetic_examples
+
+TEXT = "Ada Quill joined the ships in Bergen. We left Dunmarrow today."
+
+
+def in_documents(examples, size):
+    return [replace(e, doc_id=f"d{index // size}") for index, e in enumerate(examples)]
+
+
+TRAIN, DEV = in_documents(synthetic_examples(48), 4), in_documents(synthetic_examples(20, 1), 5)
+
+
+def with_context(tagger):
+    tagger.model.config.context_words = 200
+    return tagger
+
+
+def scored(examples):
+    return [
+        (s.start, s.end, s.label, pytest.approx(s.score, abs=1e-4))
+        for e in examples
+        for s in e.spans
+    ]
+
+
+def test_a_group_stays_within_one_document_and_the_limit():
+    shapes = [("a", 3), ("a", 2), ("a", 1), ("a", 9), ("b", 1), ("a", 1), (None, 1), (None, 1)]
+    sentences = [Example(["w"] * size, doc_id=document) for document, size in shapes]
+    assert [len(group) for group in context_groups(sentences, 5)] == [2, 1, 1, 1, 1, 1, 1]
+    assert len(context_groups(sentences, 0)) == len(sentences)
+
+
+@pytest.mark.parametrize("architecture", ["bert", "roberta"])
+def test_the_encoder_reads_a_group_as_one_text(encoder_of, architecture):
+    tagger = with_context(random_tagger(encoder_of(architecture)))
+    group = [DEV[0], Example([], doc_id="d0"), *DEV[1:3]]
+    _, [row] = rows_in_context(group, tagger.processor.encode(group), tagger.model.config)
+    assert row.pop("sentence_lengths") == [len(example.words) for example in group]
+    [whole] = tagger.processor.encode([Example(w for e in group for w in e.words)], labels=False)
+    assert {name: row[name] for name in whole} == whole
+
+
+def test_chains_and_word_features_end_with_each_sentence(bert):
+    tagger = with_context(random_tagger(bert, word_features=True))
+    torch.nn.init.zeros_(tagger.model.classifier.weight)  # Only the encoder may see neighbours.
+    examples = [*DEV[:2], Example([], doc_id="d0"), *DEV[2:]]
+    _, rows = rows_in_context(examples, tagger.processor.encode(examples), tagger.model.config)
+    together = tagger.model(**tagger.processor.collate(rows)).loss
+    assert together.item() == pytest.approx(tagger.model(**batch_of(tagger, examples)).loss.item())
+    alone = [replace(example, doc_id=None) for example in examples]
+    assert scored(tagger.predict(examples)) == scored(tagger.predict(alone)) != []
+
+
+def test_no_entity_crosses_into_the_next_sentence(bert):
+    tagger = rig(with_context(random_tagger(bert)), scores_for(["B-PER", "I-PER"]))
+    first, second = tagger.predict([Example([word], doc_id="d") for word in ("Ada", "Quill")])
+    assert first.spans == (Span(0, 1, "PER"),)
+    assert all(span.end == 1 for span in second.spans)
+
+
+def test_a_text_is_context_for_its_own_sentences_only(bert):
+    tagger = with_context(random_tagger(bert))
+    alone, other = tagger.tag(TEXT), "Ask Tolvane, then go."
+    among = tagger.tag_many([other, TEXT, other])[1]
+    assert [e.score for e in among] == pytest.approx([e.score for e in alone], abs=1e-5)
+    tagger.model.config.context_words = 0
+    assert [e.score for e in tagger.tag(TEXT)] != pytest.approx([e.score for e in alone], abs=1e-5)
+
+
+def test_presets_land_in_their_own_sentence(bert):
+    entities = with_context(random_tagger(bert)).tag(TEXT, preset={"today": "PER"})
+    assert ("today", "PER", 1.0) in [(e.text, e.label, e.score) for e in entities]
+
+
+@pytest.mark.parametrize(
+    "options", [{"word_features": True}, {"finetune": True, "epochs": 2, "name_dropout": 0.3}]
+)
+def test_training_and_the_saved_model_agree(bert, tmp_path, options):
+    ner.train(TRAIN, DEV, encoder=bert, context=True, decoder="threshold", **options).save(tmp_path)
+    tagger = ner.load(tmp_path)
+    recorded = tagger.model.config.training_summary["scores"]["dev"]["strict_f1"]
+    assert ner.score(DEV, tagger.predict(DEV)).to_dict()["strict_f1"] == recorded > 0
+    assert "neighbouring sentences" in (tmp_path / "README.md").read_text()
+    served = tagger.model._pipeline_results([TEXT], None, aggregation_strategy="simple")[0]
+    assert [entity["score"] for entity in served] == [entity.score for entity in tagger.tag(TEXT)]
+
+
+def test_a_batch_holds_as_many_sentences_as_without_context(bert, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(
+        finetuning, "_run", lambda trainer, *_: sizes.append(trainer.args.train_batch_size)
+    )
+    for context in False, True:
+        ner.train(TRAIN, encoder=bert, finetune=True, context=context)
+    assert sizes == [16, 4]
+
+
+def test_processes_share_out_whole_groups():
+    train = in_documents(synthetic_examples(40), 40)
+
+    def groups(examples):
+        return [[examples[i].words for i in group] for group in context_groups(examples, 14)]
+
+    shares = [groups(_share(train, 14, Team(rank, 2))) for rank in range(2)]
+    assert shares == [groups(train)[0::2], groups(train)[1::2]]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (synthetic_examples(9), {}, "mark documents with -DOCSTART-"),
+        (TRAIN, {"encoder": "hash"}, "needs a pretrained encoder"),
+        (TRAIN, {"context": 64}, "must be True or False"),
+    ],
+)
+def test_context_that_cannot_apply_is_refused(data, options, message):
+    with pytest.raises(ner.NerError, match=message):
+        ner.train(data, **{"context": True} | options)
