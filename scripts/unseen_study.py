@@ -1,0 +1,159 @@
+"""Measure what helps unseen names, on dev data alone, for docs/unseen-names.md.
+
+    python scripts/unseen_study.py DATA_FOLDER [--corpora NAME ...] [--taggers NAME ...]
+
+DATA_FOLDER is as for unseen_benchmark.py. Finished runs are kept in docs/results/study, so the
+script resumes.
+"""
+
+import argparse
+import json
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import hf_crf_ner as ner
+
+Examples = Sequence[ner.Example]
+
+RESULTS = Path(__file__).parents[1] / "docs" / "results" / "study"
+SEEDS = (1, 2, 3)
+CORPORA = ("wnut17", "anem", "sec-filings", "conll2002-nl")
+ENGLISH, MULTILINGUAL = (
+    "distilbert/distilroberta-base",
+    "distilbert/distilbert-base-multilingual-cased",
+)
+# Settings are fixed, so that no method gains from a search of its own.
+TAGGERS: dict[str, dict[str, Any]] = {
+    "features": {"encoder": None, "l2": 0.1},
+    "frozen": {"encoder": ENGLISH, "l2": 1.0, "layers": "all", "word_features": False},
+    "fine-tuned": {
+        "encoder": "sentence-transformers/all-MiniLM-L6-v2",
+        "finetune": True,
+        "learning_rate": 2e-4,
+    },
+}
+
+
+def read_corpus(name: str, data: Path) -> tuple[Examples, Examples]:
+    """Train and dev, with no document in both: a shuffled dev set has too few unseen names."""
+    if name == "wnut17":
+        files = "wnut17train.conll", "emerging.dev.conll"
+        return ner.read(data / name / files[0]), ner.read(data / name / files[1])
+    if name == "conll2002-nl":
+        train, dev = (ner.read(data / "conll2002" / file) for file in ("ned.train", "ned.testa"))
+        return _cut(train, 0.3)[0], dev
+    if name == "anem":
+        return _cut(_anem_documents(data / name / "AnEM.train"), 0.7)
+    return _cut(ner.read(data / name / "FIN5.txt"), 0.4)
+
+
+def _cut(examples: Examples, share: float) -> tuple[Examples, Examples]:
+    """In two, at the first start of a document from `share` of the way on."""
+    place = int(share * len(examples))
+    while examples[place].doc_id == examples[place - 1].doc_id:
+        place += 1
+    return examples[:place], examples[place:]
+
+
+def _anem_documents(path: Path) -> Examples:
+    """The file marks no documents, but its character offsets start again in each."""
+    offsets = [int(block.split("\t")[1]) for block in path.read_text().strip().split("\n\n")]
+    numbers = accumulate(offset == 0 for offset in offsets)
+    pairs = zip(ner.read(path), numbers, strict=True)
+    return [ner.Example(e.words, e.spans, doc_id=str(number)) for e, number in pairs]
+
+
+def with_mentions_replaced(train: Examples, coin: random.Random) -> Examples:
+    """Adds a copy of each sentence that has entities, with other names of their types."""
+    names = defaultdict(dict)
+    for example in train:
+        for span in example.spans:
+            names[span.label][example.words[span.start : span.end]] = None
+    choices, copies = {label: list(found) for label, found in names.items()}, []
+    for example in filter(lambda example: example.spans, train):
+        words, spans, done = [], [], 0
+        for span in example.spans:
+            words += example.words[done : span.start]
+            name = coin.choice(choices[span.label])
+            spans.append(ner.Span(len(words), len(words) + len(name), span.label))
+            words += name
+            done = span.end
+        copies.append(ner.Example([*words, *example.words[done:]], spans))
+    return [*train, *copies]
+
+
+def with_case_changed(train: Examples, coin: random.Random) -> Examples:
+    """Adds copies of a random 30% of the sentences: two in lower case for each in upper."""
+    chosen = coin.sample(train, int(0.3 * len(train)))
+    changes = coin.choices([str.lower, str.upper], [2, 1], k=len(chosen))
+    copies = (ner.Example(map(f, e.words), e.spans) for e, f in zip(chosen, changes, strict=True))
+    return [*train, *copies]
+
+
+AUGMENTATIONS: dict[str, Callable[[Examples, random.Random], Examples]] = {
+    "mention replacement": with_mentions_replaced,
+    "case augmentation": with_case_changed,
+}
+
+
+def runs_of(corpus: str, tagger: str) -> Iterator[tuple[str, int]]:
+    """Methods with their seeds. A convex fit needs several only if the method draws at random."""
+    fixed = SEEDS if tagger == "fine-tuned" else SEEDS[:1]
+    yield from (("none", seed) for seed in fixed)
+    if tagger != "features" and corpus != "wnut17":
+        yield from (("context", seed) for seed in fixed)
+    for method in ("name dropout", *AUGMENTATIONS):
+        yield from ((method, seed) for seed in SEEDS)
+
+
+def measure(
+    train: Examples, dev: Examples, options: dict[str, Any], method: str, seed: int
+) -> dict[str, float]:
+    shown = train
+    if method in AUGMENTATIONS:
+        shown = AUGMENTATIONS[method](train, random.Random(seed))
+    elif method == "name dropout":
+        options = options | {"name_dropout": 0.2}
+    elif method == "context":
+        options = options | {"context": True}
+    # With a threshold of its own, no method gains from merely predicting more entities.
+    tagger = ner.train(shown, dev, decoder="threshold", seed=seed, progress=False, **options)
+    scores = ner.score(dev, tagger.predict(dev), train).to_dict()
+    figures = {"all": scores["strict_f1"], "unseen": scores["unseen_f1"]}
+    if method == "context":
+        alone = tagger.predict(ner.Example(example.words) for example in dev)
+        figures["unseen_alone"] = ner.score(dev, alone, train).to_dict()["unseen_f1"]
+    return {name: round(figure, 4) for name, figure in figures.items()}
+
+
+def study(corpus: str, tagger: str, data: Path) -> None:
+    path, options = RESULTS / f"{corpus}-{tagger}.json", TAGGERS[tagger]
+    if corpus == "conll2002-nl" and tagger == "frozen":
+        options = options | {"encoder": MULTILINGUAL}
+    results = json.loads(path.read_text()) if path.exists() else {}
+    train, dev = read_corpus(corpus, data)
+    for method, seed in runs_of(corpus, tagger):
+        if str(seed) not in results.setdefault(method, {}):
+            results[method][str(seed)] = scores = measure(train, dev, options, method, seed)
+            print(corpus, tagger, method, seed, scores, flush=True)
+            path.write_text(json.dumps(results) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--corpora", nargs="*", choices=CORPORA, default=CORPORA)
+    parser.add_argument("--taggers", nargs="*", choices=TAGGERS, default=TAGGERS)
+    arguments = parser.parse_args()
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    for tagger in arguments.taggers:
+        for corpus in arguments.corpora:
+            study(corpus, tagger, arguments.data)
+
+
+if __name__ == "__main__":
+    main()
