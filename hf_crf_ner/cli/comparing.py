@@ -13,9 +13,10 @@ from .shared_options import (
     add_corpus_options,
     add_reading,
     check_apart,
+    encoder_name,
     parts_loader,
     real_paths,
-    say,
+    teller,
 )
 
 _SHARED = ("encoder", "scheme", "epochs", "batch_size", "learning_rate")
@@ -44,7 +45,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument_group(
         "for all arms, as in train", argument_default=SUPPRESS
     ).add_argument
-    add("--encoder", type=lambda name: None if name.lower() == "none" else name, metavar="NAME")
+    add("--encoder", type=encoder_name, metavar="NAME")
     add("--scheme", choices=SCHEMES)
     add("--epochs", type=float, metavar="N")
     add("--batch-size", type=int, metavar="N")
@@ -53,7 +54,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    tell = say if not arguments.quiet else lambda message: None
+    tell = teller(quiet=arguments.quiet)
     if arguments.seeds < 1:
         raise NerError(f"--seeds {arguments.seeds} leaves nothing to compare; give 1 or more.")
     check_apart(arguments.output, real_paths([arguments.data, arguments.dev, arguments.test]))

@@ -38,7 +38,7 @@ def add_reading(parser: ArgumentParser) -> None:
         )
     add(
         "--labels",
-        type=lambda names: [name.strip() for name in names.split(",")],
+        type=listed_names,
         metavar="TAG,...",
         help="the names of integer tags, in id order",
     )
@@ -69,6 +69,14 @@ def add_writing(parser: ArgumentParser, default_format: str) -> None:
         f"(default: {default_format})",
     )
     add("--scheme", choices=SCHEMES, default="bio", help="of the written tags (default: bio)")
+
+
+def listed_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def encoder_name(text: str) -> str | None:
+    return None if text.lower() == "none" else text
 
 
 def _column(text: str) -> int | str:
@@ -177,3 +185,8 @@ def load_model(arguments: Namespace) -> "Tagger":
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+def teller(*, quiet: bool) -> Callable[[str], None]:
+    """`say`, unless the command is to keep quiet."""
+    return (lambda message: None) if quiet else say

@@ -16,7 +16,14 @@ from ..core.hiding import MODES
 from ..core.schemes import SCHEMES
 from ..data.parts import Parts
 from ..scoring.scores import score
-from .shared_options import add_corpus_options, add_reading, parts_loader, say
+from .shared_options import (
+    add_corpus_options,
+    add_reading,
+    encoder_name,
+    listed_names,
+    parts_loader,
+    teller,
+)
 
 if TYPE_CHECKING:
     from ..core.tagger import Tagger
@@ -50,7 +57,7 @@ def _add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model", argument_default=SUPPRESS).add_argument
     add(
         "--encoder",
-        type=lambda name: None if name.lower() == "none" else name,
+        type=encoder_name,
         metavar="NAME",
         help="a Hub id, a folder, hash for a small one that needs no download, or none for word "
         "features alone (default: distilbert/distilroberta-base, for English)",
@@ -62,7 +69,7 @@ def _add_model(parser: ArgumentParser) -> None:
         "--word-features",
         nargs="?",
         const=True,
-        type=_names,
+        type=listed_names,
         metavar="NAME,...",
         help="all, or some of: word, affixes, shape, capitalization, neighbors",
     )
@@ -75,17 +82,18 @@ def _add_model(parser: ArgumentParser) -> None:
 
 def _add_hash_encoder(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("with --encoder hash", argument_default=SUPPRESS).add_argument
-    add("--attributes", type=_names, metavar="NAME,...", help="default: norm,prefix,suffix,shape")
+    add(
+        "--attributes",
+        type=listed_names,
+        metavar="NAME,...",
+        help="default: norm,prefix,suffix,shape",
+    )
     add("--rows", type=_numbers, metavar="N,...", help="default: 5000,2500,2500,2500")
     add("--hashes", type=int, metavar="N", help="default: 4")
     add("--width", type=int, metavar="N", help="default: 96")
     add("--depth", type=int, metavar="N", help="default: 4")
     add("--min-frequency", type=int, metavar="N", help="use lookup tables instead of hashing")
     add("--vectors", metavar="NAME", help="a word2vec text file, or an encoder's embeddings")
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
 
 
 def _numbers(text: str) -> str | list[int]:
@@ -135,7 +143,7 @@ def run(arguments: Namespace) -> None:
     leads = os.environ.get("RANK", "0") == "0"  # Under torchrun, one process speaks and saves.
     if not leads:
         warnings.simplefilter("ignore", DataWarning)
-    tell = say if leads and not arguments.quiet else lambda message: None
+    tell = teller(quiet=arguments.quiet or not leads)
     output = check_target(arguments.output)
     parts = _read_parts(arguments)
     tell(f"Data: {parts.origin}.")

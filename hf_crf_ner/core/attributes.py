@@ -12,12 +12,11 @@ from operator import itemgetter, methodcaller
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .errors import NerError
 from .hiding import DELETED
+from .potentials import Integers
 
-Integers = NDArray[np.int64]
 _Derivation = tuple[str, Callable[[str], str]]  # What an attribute is made from, and how.
 
 ABSENT = 0  # The hash of an attribute that is padding, or was deleted: it makes no feature.

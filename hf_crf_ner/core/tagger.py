@@ -126,12 +126,12 @@ class Tagger:
         return gazetteer
 
     def _presets_for(
-        self, count: int, preset: Names | Gazetteer | Iterable[Iterable[Item]] | None
+        self, count: int, preset: Names | Iterable[Iterable[Item]] | None
     ) -> Sequence[Gazetteer | Iterable[Item]]:
         if preset is None:
             return [()] * count
-        if isinstance(preset, Mapping | Gazetteer):
-            return [self._gazetteer(preset) if isinstance(preset, Mapping) else preset] * count
+        if isinstance(preset, Mapping):
+            return [self._gazetteer(preset)] * count
         listed = list(preset)
         if len(listed) != count or not all(isinstance(item, Iterable) for item in listed):
             raise NerError(f"`preset` must be a mapping, or {count} lists: one for each input.")

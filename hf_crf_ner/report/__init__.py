@@ -1,1 +1,1 @@
-"""The HTML error report."""
+"""The HTML error report, and the table and plot of a comparison."""

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..core.errors import counted
+from ..scoring.table import aligned_blocks, percent
 
 Results = Mapping[str, Any]  # As in results.json.
 Figures = Mapping[str, Any] | None  # None where the test data has no such entity.
@@ -32,18 +33,18 @@ def comparison_table(results: Results) -> str:
         [_contrast(row), *(_interval(row[measure]) for measure in _MEASURES)]
         for row in results["differences"]
     ]
-    blocks = [
-        [["Arm", *_MEASURES.values(), "Invalid", "Seconds"], *arms],
-        [["Difference (95% interval)", *_MEASURES.values()], *differences],
+    parts = [
+        *aligned_blocks([[["Arm", *_MEASURES.values(), "Invalid", "Seconds"], *arms]]),
+        *aligned_blocks([[["Difference (95% interval)", *_MEASURES.values()], *differences]]),
     ]
-    return "\n\n".join([*map(_aligned, blocks), _legend(results)])
+    return "\n\n".join([*parts, _legend(results)])
 
 
 def _spread(scores: Figures) -> str:
     if scores is None:
         return "-"
-    deviation = "" if scores["sd"] is None else f" ± {100 * scores['sd']:.1f}"
-    return f"{100 * scores['mean']:.1f}{deviation}"
+    deviation = "" if scores["sd"] is None else f" ± {percent(scores['sd'])}"
+    return percent(scores["mean"]) + deviation
 
 
 def _interval(gain: Figures) -> str:
@@ -60,17 +61,9 @@ def _contrast(difference: Mapping[str, Any]) -> str:
     return f"{head}: {regime} - {old_regime}"
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows)
-    return "\n".join(map("  ".join, lines))
-
-
 def _legend(results: Results) -> str:
-    seeds, sentences = (
-        len(results["seeds"]),
-        counted(results["data"]["test"]["sentences"], "sentence"),
-    )
+    seeds = len(results["seeds"])
+    sentences = counted(results["data"]["test"]["sentences"], "sentence")
     lines = [
         f"Strict F1 of the likeliest tags on test; Invalid counts which of its {sentences} break",
         "the scheme. Tuned F1 is over all entities, with the decoder that dev chose.",

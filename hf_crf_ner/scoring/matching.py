@@ -42,12 +42,11 @@ class Tally:
     def recall(self) -> float:
         return _ratio(self.matched_gold, self.gold)
 
-    def fscore(self, beta: float = 1.0) -> float:
-        """The harmonic mean in which recall weighs `beta` times as much as precision."""
+    def fscore(self) -> float:
         # One division of counts, so that equal scores are equal floats.
         return _ratio(
-            (1 + beta**2) * self.matched_predicted * self.matched_gold,
-            beta**2 * self.matched_predicted * self.gold + self.matched_gold * self.predicted,
+            2 * self.matched_predicted * self.matched_gold,
+            self.matched_predicted * self.gold + self.matched_gold * self.predicted,
         )
 
 
@@ -82,16 +81,6 @@ def judged(example: Example, spans: Iterable[Span]) -> list[Span]:
         for span in ordered
         if span in on_gold or example.unknown.isdisjoint(range(span.start, span.end))
     ]
-
-
-def strict_fscore(
-    gold: Sequence[Example], predicted: Sequence[Sequence[Span]], beta: float = 1.0
-) -> float:
-    """Strict micro F-beta, without the checks and breakdowns of `score`."""
-    tally = Tally()
-    for example, spans in zip(gold, predicted, strict=True):
-        tally.add(example.spans, judged(example, spans), "strict")
-    return tally.fscore(beta)
 
 
 def tally_types(sentences: Iterable[tuple[Sequence[Span], Sequence[Span]]]) -> dict[str, Tally]:

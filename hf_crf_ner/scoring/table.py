@@ -31,12 +31,17 @@ def format_table(breakdown: Breakdown) -> str:
     if breakdown.types:
         macro = ["macro average", "", "", percent(breakdown.macro_f1), "", ""]
         blocks.append([*_block("Type (strict)", breakdown.types), macro])
-    rows = [row for block in blocks for row in block]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    parts = ["\n".join(_line(row, widths) for row in block) for block in blocks]
+    parts = aligned_blocks(blocks)
     if breakdown.unjudged:
         parts.append(f"Left out: {counted(breakdown.unjudged, 'prediction')} on unknown words.")
     return "\n\n".join(parts)
+
+
+def aligned_blocks(blocks: Sequence[Sequence[Sequence[str]]]) -> list[str]:
+    """Each block of rows as text, in shared columns: names to the left, figures to the right."""
+    rows = [row for block in blocks for row in block]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    return ["\n".join(_line(row, widths) for row in block) for block in blocks]
 
 
 def _block(heading: str, tallies: dict[str, Tally]) -> list[list[str]]:

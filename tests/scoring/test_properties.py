@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from seqeval.metrics import classification_report
 
 from hf_crf_ner import Example, score
-from hf_crf_ner.scoring.matching import strict_fscore
+from hf_crf_ner.scoring.significance import fscores, sentence_counts
 from tests.scoring.corpora import column, example_pairs, gold_and_predicted, tagged_corpora
 
 MEASURES = ("precision", "recall", "f1")
@@ -51,7 +51,8 @@ def test_every_criterion_agrees_with_comparing_all_pairs(pair):
     sentences = [(gold.spans, predicted.spans) for gold, predicted in zip(*pair, strict=True)]
     for name, relation in RELATIONS.items():
         assert [scores[f"{name}_{m}"] for m in MEASURES] == all_pairs_scores(sentences, relation)
-    assert strict_fscore(pair[0], [spans for _, spans in sentences]) == scores["strict_f1"]
+    counts = sentence_counts(pair[0], [spans for _, spans in sentences])
+    assert fscores(counts.reshape(-1, 3).sum(0)) == scores["strict_f1"]
 
 
 @given(example_pairs, example_pairs)

@@ -7,7 +7,8 @@ import pytest
 
 from hf_crf_ner import Example, NerError, Span, score
 from hf_crf_ner.core.schemes import decode, ill_formed
-from hf_crf_ner.scoring.matching import judged, strict_fscore
+from hf_crf_ner.scoring.matching import judged
+from hf_crf_ner.scoring.significance import fscores, sentence_counts
 
 CRITERIA = ("strict", "boundary", "type", "partial")
 MEASURES = ("precision", "recall", "f1")
@@ -114,11 +115,12 @@ def test_a_prediction_on_unknown_words_is_judged_only_if_it_overlaps_gold():
     assert str(scores).endswith("Left out: 1 prediction on unknown words.")
 
 
-def test_strict_fscore_weighs_recall_by_beta():
+def test_the_fscore_of_counts_weighs_recall_by_beta():
     gold = [sentence((0, 1, "X"), (2, 3, "X"), unknown=[5])]
     predicted = [[Span(5, 6, "X"), Span(0, 1, "X", 0.9)]]
-    assert strict_fscore(gold, predicted) == pytest.approx(2 / 3)
-    assert strict_fscore(gold, predicted, beta=2) == pytest.approx(5 / 9)
+    totals = sentence_counts(gold, predicted).sum(0)
+    assert fscores(totals) == pytest.approx(2 / 3)
+    assert fscores(totals, beta=2) == pytest.approx(5 / 9)
 
 
 def test_the_table():
