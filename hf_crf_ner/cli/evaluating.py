@@ -68,7 +68,8 @@ def run_evaluate(arguments: Namespace) -> None:
     inputs = [arguments.gold, arguments.train, arguments.data_dir]
     check_outputs([arguments.report, arguments.predictions], inputs)
     load = parts_loader(arguments, arguments.gold, arguments.train)
-    gold, train = _parts(arguments.gold, load).held_out("test"), _training_data(arguments, load)
+    gold = _parts(arguments.gold, load, "Data").held_out("test")
+    train = _training_data(arguments, load, is_announced=arguments.train == arguments.gold)
     tagger = load_model(arguments)
 
     from ..training.assessment import assess
@@ -110,14 +111,18 @@ def run_score(arguments: Namespace) -> None:
     print(json.dumps(scores.to_dict(), indent=2) if arguments.json else scores)
 
 
-def _training_data(arguments: Namespace, load: Callable[[str], Parts]) -> list[Example] | None:
-    return _parts(arguments.train, load).train if arguments.train else None
+def _training_data(
+    arguments: Namespace, load: Callable[[str], Parts], *, is_announced: bool = False
+) -> list[Example] | None:
+    if not (name := arguments.train):
+        return None
+    return (load(name) if is_announced else _parts(name, load, "Training data")).train
 
 
-def _parts(name: str, load: Callable[[str], Parts]) -> Parts:
+def _parts(name: str, load: Callable[[str], Parts], role: str) -> Parts:
     parts = load(name)
     if not Path(name).exists() or Path(name).is_dir():
-        say(f"Data: {parts.origin}.")
+        say(f"{role}: {parts.origin}.")
     return parts
 
 

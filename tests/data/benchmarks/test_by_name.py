@@ -64,6 +64,16 @@ def test_the_options_reach_the_argument_that_names_a_corpus(run, publish, server
     assert server.requests == []
 
 
+def test_evaluate_says_once_what_each_name_was_taken_for(run, publish):
+    for name in "wnut17", "anem":
+        publish(name)
+    run(f"train wnut17 -o model {TOY}")
+    assert run("evaluate model wnut17 --train wnut17").err.count("a built-in corpus") == 1
+    err = run("evaluate model anem --train wnut17").err
+    assert "Data: anem, a built-in corpus" in err
+    assert "Training data: wnut17, a built-in corpus" in err
+
+
 @pytest.mark.parametrize("option", ["--data-dir", "--dataset-config"])
 def test_the_options_need_a_corpus(option, run):
     Path("a.conll").write_text("Oslo B-LOC\n")
