@@ -10,7 +10,7 @@ from torch import Tensor
 from .batching import length_mask
 from .chain import Chain
 from .decoding import Decoder
-from .errors import NerError
+from .errors import NerError, counted
 from .schemes import OUTSIDE, ill_formed
 from .tagset import IGNORED, TagSet
 
@@ -37,6 +37,24 @@ class Alignment:
     def row_words(self) -> Tensor:
         """(batch, words): the same for each row."""
         return length_mask(self.starts.sum(1))
+
+    def check_sentences(self) -> None:
+        """The kernels check no bounds, so the sentences of a row must hold exactly its words."""
+        if (lengths := self.sentence_lengths) is None:
+            return
+        words = self.starts.sum(1)
+        if lengths.shape[:-1] != words.shape or lengths.is_floating_point():
+            raise NerError(
+                f"`sentence_lengths` must be integers of shape ({len(words)}, sentences); "
+                f"got {lengths.dtype} of shape {tuple(lengths.shape)}."
+            )
+        sizes = lengths.masked_fill(lengths == IGNORED, 0)
+        if len(wrong := ((sizes.sum(1) != words) | (sizes < 0).any(1)).nonzero()):
+            row = int(wrong[0])
+            raise NerError(
+                f"Row {row} of `sentence_lengths` must add up to the row's "
+                f"{counted(int(words[row]), 'word')}; count words, not pieces, and pad with -100."
+            )
 
     def word_tags(self, labels: Tensor) -> Tensor:
         """(batch, pieces) -> (sentences, words), padded with -100."""

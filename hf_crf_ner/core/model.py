@@ -235,6 +235,7 @@ class CrfNerModel(PreTrainedModel):
         sentences that the encoder reads together and that are tagged apart.
         """
         alignment = self._align(input_ids, attention_mask, word_starts, labels, sentence_lengths)
+        alignment.check_sentences()
         emissions = self._emissions(input_ids, alignment, word_attributes)
         head, loss = self._head(), None
         if labels is not None:

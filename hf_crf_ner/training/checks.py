@@ -48,6 +48,15 @@ def check_groups(train: Sequence[Example], context_words: int, processes: int) -
         raise NerError(f"There are fewer training examples than the {processes} processes.")
 
 
+def warn_if_no_context(dev: Sequence[Example], context_words: int) -> None:
+    """Settings chosen on lone sentences need not suit a model that reads them together."""
+    if context_words and len(context_groups(dev, context_words)) == len(dev):
+        warn(
+            "The dev data has no neighbouring sentences of one document, so settings are chosen "
+            "without `context`; mark its documents as in the training data."
+        )
+
+
 def warn_if_uncovered(processor: CrfNerProcessor, train: Sequence[Example]) -> None:
     """Fixed vectors for another language or letter case would silently do nothing."""
     assert processor.tokenizer is not None

@@ -18,7 +18,13 @@ from ..core.schemes import scheme_tags
 from ..core.tagger import Tagger, default_device
 from ..data.parts import load_parts
 from .assessment import chains_of
-from .checks import check_groups, entity_types, warn_if_uncovered, warn_if_unsuited
+from .checks import (
+    check_groups,
+    entity_types,
+    warn_if_no_context,
+    warn_if_uncovered,
+    warn_if_unsuited,
+)
 from .distributed import Team, join
 from .finetuning import finetune as run_finetuning
 from .finishing import finish
@@ -123,6 +129,8 @@ def fit_tagger(
     """`train`, once its data is read and its options are checked."""
     types = entity_types(train, dev)
     check_groups(train, options.context_words, team.size)
+    if dev:
+        warn_if_no_context(dev, options.context_words)
     _announce(train, len(types), options, progress)
     set_seed(options.seed)
     if options.finetune:

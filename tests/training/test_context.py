@@ -7,6 +7,7 @@ import torch
 
 import hf_crf_ner as ner
 from hf_crf_ner import Example, Span
+from hf_crf_ner.cli.main import main
 from hf_crf_ner.core.context import context_groups, rows_in_context
 from hf_crf_ner.training import finetuning
 from hf_crf_ner.training.distributed import Team
@@ -64,6 +65,15 @@ def test_chains_and_word_features_end_with_each_sentence(bert):
     assert scored(tagger.predict(examples)) == scored(tagger.predict(alone)) != []
 
 
+@pytest.mark.parametrize("lengths", [[[2, 2]], [[1, 1]], [[4, -1]], [3], [[3], [3]], [[3.0]]])
+def test_sentence_lengths_must_fit_the_words(bert, lengths):
+    tagger = random_tagger(bert)
+    batch = batch_of(tagger, [Example(["Ask", "Bram", "."])], labels=False)
+    tagger.model(**batch, sentence_lengths=torch.tensor([[1, 0, 2, -100]]))
+    with pytest.raises(ner.NerError, match="`sentence_lengths` must"):
+        tagger.model(**batch, sentence_lengths=torch.tensor(lengths))
+
+
 def test_no_entity_crosses_into_the_next_sentence(bert):
     tagger = rig(with_context(random_tagger(bert)), scores_for(["B-PER", "I-PER"]))
     first, second = tagger.predict([Example([word], doc_id="d") for word in ("Ada", "Quill")])
@@ -96,6 +106,26 @@ def test_training_and_the_saved_model_agree(bert, tmp_path, options):
     assert "neighbouring sentences" in (tmp_path / "README.md").read_text()
     served = tagger.model._pipeline_results([TEXT], None, aggregation_strategy="simple")[0]
     assert [entity["score"] for entity in served] == [entity.score for entity in tagger.tag(TEXT)]
+
+
+@pytest.mark.parametrize("options", [{"l2": 1}, {"finetune": True, "epochs": 1}])
+def test_empty_sentences_and_unknown_tags_from_training_to_the_report(bert, tmp_path, options):
+    odd = [Example([], doc_id="odd"), Example(["Ask", "Bram"], doc_id="odd", unknown=[1])]
+    train, dev = ([Example([], doc_id="blank"), *odd, *part] for part in (TRAIN, DEV))
+    dropout = ner.NameDropout(0.3, mode="substitution")
+    tagger = ner.train(train, dev, encoder=bert, context=True, name_dropout=dropout, **options)
+    tagger.save(tmp_path / "model")
+    ner.write(dev, tmp_path / "dev.jsonl")
+    outputs = f"--report {tmp_path}/report.html --predictions {tmp_path}/found.jsonl"
+    line = f"evaluate {tmp_path}/model {tmp_path}/dev.jsonl --int8 --decoder f1 {outputs}"
+    assert main(line.split()) == 0
+    expected = ner.load(tmp_path / "model", int8=True).predict(dev, decoder="f1")
+    assert scored(ner.read(tmp_path / "found.jsonl")) == scored(expected) != []
+
+
+def test_dev_data_without_documents_is_warned_of(bert):
+    with pytest.warns(ner.DataWarning, match="chosen without `context`"):
+        ner.train(TRAIN, synthetic_examples(9), encoder=bert, context=True, l2=1, word_l2=1)
 
 
 def test_a_batch_holds_as_many_sentences_as_without_context(bert, monkeypatch):
