@@ -34,7 +34,7 @@ def read_paths(paths: StrPath | Sequence[StrPath], options: ReadOptions) -> Anno
 
 def read_files(name: str, paths: Sequence[str], options: ReadOptions) -> AnnotatedData:
     files = [parse_content(path, read_content(path, options.encoding), options) for path in paths]
-    return AnnotatedData(name, _as_documents(files) if len(files) > 1 else files)
+    return AnnotatedData(name, as_documents(files))
 
 
 def parse_content(path: str, content: bytes, options: ReadOptions) -> AnnotatedFile:
@@ -64,8 +64,10 @@ def is_folder(name: str) -> bool:
     return os.path.isdir(name)  # noqa: PTH112  Path.is_dir raises on some bad names.
 
 
-def _as_documents(files: Sequence[AnnotatedFile]) -> list[AnnotatedFile]:
-    """Make each file a document, and keep documents that two files both number apart."""
+def as_documents(files: Sequence[AnnotatedFile]) -> list[AnnotatedFile]:
+    """Make each of several files a document, and keep apart those that two files both number."""
+    if len(files) < 2:
+        return list(files)
     paths = [Path(file.path).absolute() for file in files]
     root = os.path.commonpath([path.parent for path in paths])
     uses = Counter(key for file in files for key in {example.doc_id for example in file.examples})

@@ -13,7 +13,7 @@ from ..annotated import AnnotatedFile
 from ..building import building, cache_key
 from ..features import features_of
 from ..options import ReadOptions
-from ..reading import read_files
+from ..reading import as_documents, read_files
 from ..record_writer import all_tags, tag_columns
 from .brackets import is_bracketed, read_brackets
 from .catalog import CONFIGS, Benchmark
@@ -59,9 +59,13 @@ class BenchmarkBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
     ) -> list[datasets.SplitGenerator]:
         # Read here, because `datasets` would wrap the error of a bad file in `_generate_examples`.
         files = list(self._files(dl_manager))
-        sentences: dict[str, list[Example]] = defaultdict(list)
+        by_split = defaultdict(list)
         for split, file in files:
-            sentences[split] += file.examples
+            by_split[split].append(file)
+        sentences = {
+            split: [example for file in as_documents(own) for example in file.examples]
+            for split, own in by_split.items()
+        }
         splits = make_splits(self.benchmark, self.config.name, sentences)
         self.info.description = describe(self.benchmark, [file for _, file in files])
         self.info.features = _features([e for s in splits.values() for e in s], self.config.scheme)

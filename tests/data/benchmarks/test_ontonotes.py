@@ -2,7 +2,7 @@
 
 import pytest
 
-from hf_crf_ner import DataWarning, Example, NerError, Span, from_dataset, load_corpus
+from hf_crf_ner import DataWarning, Example, NerError, Span, from_dataset, load_corpus, read
 
 TREE = "conll-2012/v4/data/{}/data/{}/annotations/{}"
 
@@ -65,6 +65,15 @@ def test_bio_files_are_read_and_their_repairs_warn(saved, tmp_path):
     saved("Oslo I-GPE\n\nBonn B-GPE\n", "copy/onto.test.ner")
     with pytest.warns(DataWarning, match=r"repaired 1 ill-formed span.*onto\.test\.ner, line 1"):
         assert len(load(tmp_path / "copy")["test"]) == 2
+
+
+@pytest.mark.parametrize("marker", ["", "-DOCSTART- O\n\n"])
+def test_bio_files_of_one_split_are_documents_of_their_own(marker, saved, tmp_path):
+    for name in "Bonn", "Oslo":
+        saved(f"{marker}{name} B-GPE\n", f"copy/train/{name}.bio")
+    train = load(tmp_path / "copy")["train"]
+    assert train == read(tmp_path / "copy" / "train")
+    assert train[0].doc_id != train[1].doc_id
 
 
 def test_a_file_of_no_split_is_left_out_with_a_warning(saved, tmp_path):
