@@ -177,6 +177,13 @@ def test_a_damaged_run_is_named(run, line, finished, tmp_path):
     assert "frozen-crf.json: cannot be read; delete it" in run(line, code=2).err
 
 
+def test_a_run_of_a_newer_format_is_refused(run, line, finished, tmp_path):
+    shutil.copytree(finished, tmp_path / "comparison")
+    path = tmp_path / "comparison" / "runs" / "frozen-crf.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    assert "frozen-crf.json: it has format_version 2" in run(line, code=2).err
+
+
 def test_one_file_is_enough_and_needs_no_unseen_name(run, corpus):
     out, err = run(f"compare {corpus / 'train.conll'} --encoder none --json")
     results = json.loads(out)

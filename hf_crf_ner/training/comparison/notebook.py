@@ -27,6 +27,7 @@ class Notebook:
         path = self._path(run)
         try:
             noted = json.loads(path.read_bytes())
+            _check_version(path, noted["format_version"])
             setup, outcomes = noted["setup"], {head: noted["heads"][head] for head in run.heads}
         except (FileNotFoundError, NotADirectoryError):
             return None
@@ -53,6 +54,14 @@ class Notebook:
 
     def _setup(self, run: Run) -> dict[str, Any]:
         return {"data": self._data, **run.arguments(self._shared)}
+
+
+def _check_version(path: Path, version: int) -> None:
+    if version > _FORMAT_VERSION:
+        raise NerError(
+            f"{path}: it has format_version {version}, and this hf_crf_ner reads up to "
+            f"{_FORMAT_VERSION}; upgrade hf_crf_ner, or choose another output folder."
+        )
 
 
 def _digest(data: Split) -> str:
