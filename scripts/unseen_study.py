@@ -9,19 +9,24 @@ script resumes.
 import argparse
 import json
 import random
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
+from statistics import fmean
 from typing import Any
+
+from doc_tables import DOCS, filled, table
 
 import hf_crf_ner as ner
 
 Examples = Sequence[ner.Example]
 
-RESULTS = Path(__file__).parents[1] / "docs" / "results" / "study"
+PAGE, RESULTS = DOCS / "unseen-names.md", DOCS / "results" / "study"
 SEEDS = (1, 2, 3)
-CORPORA = ("wnut17", "anem", "sec-filings", "conll2002-nl")
+CORPORA = {"wnut17": "WNUT", "anem": "AnEM", "sec-filings": "SEC", "conll2002-nl": "Dutch"}
+METHODS = ("context", "name dropout", "mention replacement", "case augmentation")
 ENGLISH, MULTILINGUAL = (
     "distilbert/distilroberta-base",
     "distilbert/distilbert-base-multilingual-cased",
@@ -106,8 +111,9 @@ def runs_of(corpus: str, tagger: str) -> Iterator[tuple[str, int]]:
     yield from (("none", seed) for seed in fixed)
     if tagger != "features" and corpus != "wnut17":
         yield from (("context", seed) for seed in fixed)
-    for method in ("name dropout", *AUGMENTATIONS):
-        yield from ((method, seed) for seed in SEEDS)
+    for method in METHODS[1:]:
+        if (tagger, method) != ("fine-tuned", "case augmentation"):  # Its encoder is uncased.
+            yield from ((method, seed) for seed in SEEDS)
 
 
 def measure(
@@ -143,16 +149,49 @@ def study(corpus: str, tagger: str, data: Path) -> None:
             path.write_text(json.dumps(results) + "\n")
 
 
+def _cell(corpus: str, tagger: str, method: str, measure: str) -> str:
+    """The baseline's F1, or a method's change from it: the mean, and the range over seeds."""
+    path = RESULTS / f"{corpus}-{tagger}.json"
+    results = json.loads(path.read_text()) if path.exists() else {}
+    if not results.get(method):
+        return ""
+    plain, sign, origin = results["none"].values(), "", 0.0
+    if method != "none":
+        sign, origin = "+", fmean(run[measure.removesuffix("_alone")] for run in plain)
+    points = [100 * (run[measure] - origin) for run in results[method].values()]
+    mean, low, high = (f"{figure(points):{sign}z.1f}" for figure in (fmean, min, max))
+    return f"{mean} ({low} to {high})" if len(points) > 1 else mean
+
+
+def tables() -> dict[str, str]:
+    def of(measure: str, methods: Sequence[str]) -> str:
+        rows = [
+            [tagger, method, *(_cell(corpus, tagger, method, measure) for corpus in CORPORA)]
+            for tagger in TAGGERS
+            for method in methods
+        ]
+        return table(["Tagger", "Method", *CORPORA.values()], (r for r in rows if any(r[2:])))
+
+    every = ["none", *METHODS]
+    return {
+        "unseen": of("unseen", every),
+        "all": of("all", every),
+        "alone": of("unseen_alone", ["context"]),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--corpora", nargs="*", choices=CORPORA, default=CORPORA)
     parser.add_argument("--taggers", nargs="*", choices=TAGGERS, default=TAGGERS)
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", ner.DataWarning)
     RESULTS.mkdir(parents=True, exist_ok=True)
     for tagger in arguments.taggers:
         for corpus in arguments.corpora:
             study(corpus, tagger, arguments.data)
+    PAGE.write_text(filled(PAGE, tables()))
 
 
 if __name__ == "__main__":

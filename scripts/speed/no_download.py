@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from peers import CrfSuite, Spacy
 
 import hf_crf_ner as ner
 
-from .peers import CrfSuite, Spacy
 from .raw_text import strict_f1
 from .timing import Work, race, threads
 

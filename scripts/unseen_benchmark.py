@@ -1,0 +1,187 @@
+"""Run the unseen-entity benchmark, and write the tables of docs/benchmark.md.
+
+    pip install -e ".[benchmark]"
+    python scripts/unseen_benchmark.py [--data FOLDER] [--corpora NAME ...] [--taggers NAME ...]
+
+Corpora are downloaded, unless FOLDER holds wnut17/, anem/, conll2002/, archaeo/ and sec-filings/.
+Each run leaves a file in docs/results/benchmark and is skipped if that exists, so the script
+resumes. The models stay in build/benchmark.
+"""
+
+import argparse
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from doc_tables import DOCS, filled, table
+
+import hf_crf_ner as ner
+
+PAGE, RESULTS = DOCS / "benchmark.md", DOCS / "results" / "benchmark"
+MODELS = DOCS.parent / "build" / "benchmark"
+ENCODERS = {"en": "FacebookAI/roberta-base"} | dict.fromkeys(
+    ("es", "nl"), "FacebookAI/xlm-roberta-base"
+)
+_KEPT = ("strict_precision", "strict_recall", "strict_f1", "unseen_f1")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    title: str
+    name: str
+    folder: str
+    language: str = "en"
+    config: str | None = None
+
+    def flags(self, data: Path | None) -> list[str]:
+        local = ["--data-dir", str(data / self.folder)] if data else []
+        return [self.name, *local, *(["--dataset-config", self.config] if self.config else [])]
+
+    def parts(self, data: Path | None) -> list[list[ner.Example]]:
+        splits = ner.load_corpus(
+            self.name, config=self.config, data_dir=data and data / self.folder
+        )
+        return [ner.from_dataset(splits[name]) for name in ("train", "validation", "test")]
+
+
+CORPORA = {
+    "wnut": Corpus("WNUT 2017", "wnut17", "wnut17"),
+    "anem": Corpus("AnEM", "anem", "anem"),
+    "spanish": Corpus("CoNLL es", "conll2002-es", "conll2002", "es"),
+    "dutch": Corpus("CoNLL nl", "conll2002-nl", "conll2002", "nl"),
+    "dutch-documents": Corpus(
+        "CoNLL nl, documents", "conll2002-nl", "conll2002", "nl", "documents"
+    ),
+    "archaeology": Corpus("Archaeology", "dutch-archaeology", "archaeo", "nl"),
+    "sec": Corpus("SEC filings", "sec-filings", "sec-filings"),
+}
+
+
+@dataclass(frozen=True)
+class Tagger:
+    title: str
+    candidates: tuple[str, ...] = ()  # Options of `train`, of which dev picks one. A peer has none.
+    corpora: tuple[str, ...] = tuple(CORPORA)
+
+
+_ABLATED = "anem", "dutch"
+_FROZEN = "--encoder {encoder} --scheme bioes"
+TAGGERS = {
+    "crfsuite": Tagger("CRFsuite"),
+    "spacy": Tagger("spaCy"),
+    "features": Tagger("Word features", ("--encoder none", "--encoder none --scheme bioes")),
+    "hash": Tagger("Hash encoder", ("--encoder hash",)),
+    "frozen": Tagger("Frozen encoder", (_FROZEN, f"{_FROZEN} --layers all --l2 1 --word-l2 3")),
+    "fine-tuned": Tagger(
+        "Fine-tuned encoder",
+        ("--encoder {encoder} --finetune --batch-size 8",),
+        ("wnut", "anem", "sec"),
+    ),
+    "lookup": Tagger("Lookup tables", ("--encoder hash --min-frequency 10",), _ABLATED),
+    "no-shape": Tagger("No shape", ("--encoder hash --attributes norm,prefix,suffix",), _ABLATED),
+    "no-suffix": Tagger(
+        "No shape or suffix", ("--encoder hash --attributes norm,prefix",), _ABLATED
+    ),
+    "norm": Tagger("The word alone", ("--encoder hash --attributes norm",), _ABLATED),
+}
+_MAIN = list(TAGGERS)[:6]
+_ABLATION = ["hash", *list(TAGGERS)[6:]]
+
+# The best of the hash and lookup variants in the authors' metric files:
+# github.com/explosion/projects at a8369cd, benchmarks/ner_embeddings/metrics.
+_IN_PAPER = "wnut", "anem", "spanish", "dutch-documents", "archaeology"
+PAPER = {
+    "Paper, no vectors": ("19 / 17", "56 / 23", "78 / 65", "75 / 59", "82 / 35"),
+    "Paper, vectors": ("36 / 34", "62 / 35", "85 / 74", "84 / 73", "83 / 43"),
+}
+
+
+def measure_peer(name: str, corpus: Corpus, data: Path | None, model: Path) -> dict[str, Any]:
+    from peers import CrfSuite, Spacy
+
+    train, dev, test = corpus.parts(data)
+    peer = (
+        CrfSuite(train, model) if name == "crfsuite" else Spacy(train, dev, corpus.language, model)
+    )
+    parts = {"dev": dev, "test": test}
+    scores = {k: ner.score(gold, peer.predict(gold), train).to_dict() for k, gold in parts.items()}
+    return {part: _kept(figures) for part, figures in scores.items()}
+
+
+def measure(tagger: Tagger, corpus: Corpus, data: Path | None, model: Path) -> dict[str, Any]:
+    """Leaves in `model` the candidate that is best on dev, by the mean of all and unseen F1."""
+    tried, draft = {}, model.with_name(model.name + "-draft")
+    best, result = -1.0, {}
+    for candidate in tagger.candidates:
+        options = candidate.format(encoder=ENCODERS[corpus.language]) + " --decoder threshold"
+        if corpus.config == "documents" and "hash" in options:
+            options += " --batch-size 1"  # An article has about as many words as 55 sentences.
+        line = ["train", *corpus.flags(data), *shlex.split(options), "-o", str(draft)]
+        subprocess.run([sys.executable, "-m", "hf_crf_ner", *line], check=True)
+        config = json.loads((draft / "config.json").read_text())
+        scores = {part: _kept(s) for part, s in config["training_summary"]["scores"].items()}
+        tried[options] = scores["dev"]
+        if (merit := scores["dev"]["strict_f1"] + scores["dev"]["unseen_f1"]) > best:
+            chosen = {key: config[key] for key in ("layers", "decoder", "threshold")}
+            settings = config["training_summary"]["settings"] | chosen
+            best, result = merit, {"options": options, "settings": settings, "test": scores["test"]}
+            shutil.rmtree(model, ignore_errors=True)
+            draft.rename(model)
+    shutil.rmtree(draft, ignore_errors=True)
+    return result | {"dev": tried}
+
+
+def _kept(scores: dict[str, Any]) -> dict[str, float]:
+    return {key: round(scores[key], 4) for key in _KEPT}
+
+
+def _cell(corpus: str, tagger: str) -> str:
+    if not (path := RESULTS / f"{corpus}-{tagger}.json").exists():
+        return "not run"
+    test = json.loads(path.read_text())["test"]
+    return f"{100 * test['strict_f1']:.1f} / {100 * test['unseen_f1']:.1f}"
+
+
+def tables() -> dict[str, str]:
+    def ours(taggers: list[str], corpora: Any) -> list[list[str]]:
+        return [[TAGGERS[t].title, *(_cell(c, t) for c in corpora)] for t in taggers]
+
+    def header(corpora: Any) -> list[str]:
+        return ["All / unseen F1", *(CORPORA[corpus].title for corpus in corpora)]
+
+    papers = [
+        [title, *(dict(zip(_IN_PAPER, cells, strict=True)).get(c, "") for c in CORPORA)]
+        for title, cells in PAPER.items()
+    ]
+    return {
+        "benchmark": table(header(CORPORA), papers + ours(_MAIN, CORPORA)),
+        "ablation": table(header(_ABLATED), ours(_ABLATION, _ABLATED)),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, metavar="FOLDER")
+    parser.add_argument("--corpora", nargs="*", choices=CORPORA, default=CORPORA)
+    parser.add_argument("--taggers", nargs="*", choices=TAGGERS, default=TAGGERS)
+    arguments = parser.parse_args()
+    for folder in RESULTS, MODELS:
+        folder.mkdir(parents=True, exist_ok=True)
+    for name in arguments.taggers:
+        tagger = TAGGERS[name]
+        for key in filter(tagger.corpora.__contains__, arguments.corpora):
+            if (path := RESULTS / f"{key}-{name}.json").exists():
+                continue
+            place = CORPORA[key], arguments.data, MODELS / path.stem
+            result = measure(tagger, *place) if tagger.candidates else measure_peer(name, *place)
+            path.write_text(json.dumps(result, indent=1) + "\n")
+    PAGE.write_text(filled(PAGE, tables()))
+
+
+if __name__ == "__main__":
+    main()
