@@ -46,9 +46,7 @@ DUTCH = Corpus("conll2002", "ned.train", "ned.testa", "ned.testb")
 RUNS = {
     "wnut-frozen": Run(WNUT),
     "wnut-finetuned": Run(WNUT, "--finetune"),
-    "wnut-features": Run(WNUT, "--encoder none"),
     "dutch-frozen": Run(DUTCH, f"--encoder {MULTILINGUAL}"),
-    "wnut-hash": Run(WNUT, "--encoder hash"),
     "dutch-features": Run(DUTCH, "--encoder none"),
     "dutch-hash": Run(DUTCH, "--encoder hash"),
     **{

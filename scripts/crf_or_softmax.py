@@ -17,7 +17,11 @@ from doc_tables import DOCS, filled, table
 
 PAGE, RESULTS = DOCS / "crf-or-softmax.md", DOCS / "results" / "compare"
 _SMALL = "--encoder sentence-transformers/all-MiniLM-L6-v2 --learning-rate 2e-4"
-CORPORA = {"wnut17": "", "anem": _SMALL, "sec-filings": _SMALL}
+CORPORA = {
+    "wnut17": "",
+    "anem": f"{_SMALL} --epochs 3 --batch-size 8",
+    "sec-filings": f"{_SMALL} --epochs 4 --batch-size 8",
+}
 TITLES = {"wnut17": "WNUT 2017", "anem": "AnEM", "sec-filings": "SEC filings"}
 MEASURES = {"all": "All F1", "unseen": "Unseen F1", "tuned": "Tuned F1"}
 

@@ -12,7 +12,7 @@ import random
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -35,11 +35,6 @@ ENGLISH, MULTILINGUAL = (
 TAGGERS: dict[str, dict[str, Any]] = {
     "features": {"encoder": None, "l2": 0.1},
     "frozen": {"encoder": ENGLISH, "l2": 1.0, "layers": "all", "word_features": False},
-    "fine-tuned": {
-        "encoder": "sentence-transformers/all-MiniLM-L6-v2",
-        "finetune": True,
-        "learning_rate": 2e-4,
-    },
 }
 
 
@@ -107,13 +102,10 @@ AUGMENTATIONS: dict[str, Callable[[Examples, random.Random], Examples]] = {
 
 def runs_of(corpus: str, tagger: str) -> Iterator[tuple[str, int]]:
     """Methods with their seeds. A convex fit needs several only if the method draws at random."""
-    fixed = SEEDS if tagger == "fine-tuned" else SEEDS[:1]
-    yield from (("none", seed) for seed in fixed)
+    yield "none", SEEDS[0]
     if tagger != "features" and corpus != "wnut17":
-        yield from (("context", seed) for seed in fixed)
-    for method in METHODS[1:]:
-        if (tagger, method) != ("fine-tuned", "case augmentation"):  # Its encoder is uncased.
-            yield from ((method, seed) for seed in SEEDS)
+        yield "context", SEEDS[0]
+    yield from product(METHODS[1:], SEEDS)
 
 
 def measure(

@@ -1,0 +1,77 @@
+"""The scripts behind the manual's experiments on real text."""
+
+import importlib
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+import hf_crf_ner as ner
+from tests.builders import synthetic_examples
+
+
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
+    return importlib.import_module
+
+
+@pytest.mark.parametrize("name", ["unseen_benchmark", "unseen_study", "crf_or_softmax"])
+def test_the_page_shows_what_the_result_files_hold(script, name):
+    module = script(name)
+    assert module.PAGE.read_text() == module.filled(module.PAGE, module.tables())
+
+
+def test_a_page_that_lost_its_marks_is_refused(script, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("<!-- scores -->")
+    with pytest.raises(SystemExit, match="one pair of marks for each of scores"):
+        script("doc_tables").filled(page, {"scores": ""})
+
+
+def test_the_benchmark_keeps_the_candidate_that_is_best_on_dev(script, tmp_path, monkeypatch):
+    benchmark, scores = script("unseen_benchmark"), {"a": (0.5, 0.9), "b": (0.7, 0.1), "c": (0, 1)}
+
+    def train(command, check):
+        dev, test = scores[command[command.index("--decoder") - 1]]
+        parts = {"dev": dev, "test": test}
+        figures = {part: dict.fromkeys(benchmark._KEPT, f1) for part, f1 in parts.items()}
+        config = dict.fromkeys(("layers", "decoder"), None) | {"threshold": dev}
+        config["training_summary"] = {"settings": {}, "scores": figures}
+        Path(command[-1]).mkdir(exist_ok=True)
+        Path(command[-1], "config.json").write_text(json.dumps(config))
+
+    monkeypatch.setattr(benchmark.subprocess, "run", train)
+    tagger, model = benchmark.Tagger("Toy", tuple(scores)), tmp_path / "model"
+    result = benchmark.measure(tagger, benchmark.CORPORA["wnut"], None, model)
+
+    assert (result["options"], result["test"]["strict_f1"]) == ("b --decoder threshold", 0.1)
+    assert len(result["dev"]) == 3
+    assert json.loads((model / "config.json").read_text())["threshold"] == 0.7
+    assert list(tmp_path.iterdir()) == [model]
+
+
+def mentions(examples):
+    return [(s.label, e.words[s.start : s.end]) for e in examples for s in e.spans]
+
+
+def outside(example):
+    inside = {word for span in example.spans for word in range(span.start, span.end)}
+    return [word for place, word in enumerate(example.words) if place not in inside]
+
+
+def test_mention_replacement_changes_names_alone_and_keeps_their_types(script):
+    train = synthetic_examples(30)
+    copies = script("unseen_study").with_mentions_replaced(train, random.Random(0))[len(train) :]
+    originals = [example for example in train if example.spans]
+    assert list(map(outside, copies)) == list(map(outside, originals))
+    assert mentions(copies) != mentions(originals)
+    assert set(mentions(copies)) <= set(mentions(train))
+
+
+def test_the_study_cuts_between_documents(script):
+    examples = [ner.Example(["a"], doc_id=name) for name in "xxxyyyyyzz"]
+    train, dev = script("unseen_study")._cut(examples, 0.5)
+    assert [example.doc_id for example in dev] == ["z", "z"]
+    assert train + dev == examples
