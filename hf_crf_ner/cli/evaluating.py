@@ -73,7 +73,9 @@ def run_evaluate(arguments: Namespace) -> None:
     tagger = load_model(arguments)
 
     from ..training.assessment import assess
+    from ..training.checks import warn_if_no_context
 
+    warn_if_no_context(gold, tagger.model.config.context_words, "test")
     assessment = assess(tagger, gold, arguments.decoder, arguments.threshold)
     predicted = assessment.predicted
     calibrated, raw = (assessment.reliability(train, calibrated=flag) for flag in (True, False))

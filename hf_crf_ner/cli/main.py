@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any, NoReturn
 
 from ..core.errors import DataWarning, NerError, printable
@@ -30,7 +31,7 @@ class _CommandParser(_Parser):
             return super().parse_known_args(args, namespace)
         self._is_intermixing = True
         try:
-            return self.parse_known_intermixed_args(args, namespace)
+            return self.parse_intermixed_args(args, namespace), []  # Errors name the command.
         finally:
             self._is_intermixing = False
 
@@ -65,7 +66,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", DataWarning)
-            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
+            # Python forgets what it has shown whenever a library touches the filters.
+            warn_once = cache(partial(_complain, "warning"))
+            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
             arguments = build_parser().parse_args(argv)
             arguments.run(arguments)
         print(end="", flush=True)  # Unlike sys.stdout.flush(), fine with no standard output.

@@ -63,9 +63,9 @@ def _contrast(difference: Mapping[str, Any]) -> str:
 
 def _legend(results: Results) -> str:
     seeds = len(results["seeds"])
-    sentences = counted(results["data"]["test"]["sentences"], "sentence")
+    examples = counted(results["data"]["test"]["sentences"], "example")
     lines = [
-        f"Strict F1 of the likeliest tags on test; Invalid counts which of its {sentences} break",
+        f"Strict F1 of the likeliest tags on test; Invalid counts which of its {examples} break",
         "the scheme. Tuned F1 is over all entities, with the decoder that dev chose.",
     ]
     if seeds > 1:
@@ -74,6 +74,9 @@ def _legend(results: Results) -> str:
         lines.append("With one seed, the intervals leave out the variation between seeds.")
     if any(name.startswith("frozen") for name in results["arms"]):
         lines.append("A frozen fit draws nothing at random, so it is run once.")
+    if idle := [name for name, arm in results["arms"].items() if 0 in arm["all"]["runs"]]:
+        lines.append(f"Found no right entity in some run: {', '.join(idle)}.")
+        lines.append("Their differences mean little; give them more epochs or more data.")
     return "\n".join(lines)
 
 

@@ -48,11 +48,11 @@ def check_groups(train: Sequence[Example], context_words: int, processes: int) -
         raise NerError(f"There are fewer training examples than the {processes} processes.")
 
 
-def warn_if_no_context(dev: Sequence[Example], context_words: int) -> None:
-    """Settings chosen on lone sentences need not suit a model that reads them together."""
-    if context_words and len(context_groups(dev, context_words)) == len(dev):
+def warn_if_no_context(examples: Sequence[Example], context_words: int, role: str) -> None:
+    """Scores on lone sentences misjudge a model that reads them together."""
+    if context_words and len(context_groups(examples, context_words)) == len(examples):
         warn(
-            "The dev data has no neighbouring sentences of one document, so settings are chosen "
+            f"The {role} data has no neighbouring sentences of one document, so it is scored "
             "without `context`; mark its documents as in the training data."
         )
 

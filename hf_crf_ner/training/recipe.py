@@ -130,7 +130,7 @@ def fit_tagger(
     types = entity_types(train, dev)
     check_groups(train, options.context_words, team.size)
     if dev:
-        warn_if_no_context(dev, options.context_words)
+        warn_if_no_context(dev, options.context_words, "dev")
     _announce(train, len(types), options, progress)
     set_seed(options.seed)
     if options.finetune:

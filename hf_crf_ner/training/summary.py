@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.config import CrfNerConfig
-from ..data.benchmarks.catalog import BENCHMARKS
+from ..data.benchmarks.catalog import BENCHMARKS, Benchmark
+from ..data.conversion import is_dataset
 from ..data.corpora import is_built_in
 from ..scoring.scores import Scores
 
@@ -19,11 +20,24 @@ def record(config: CrfNerConfig, section: str, values: Mapping[str, Any]) -> Non
 
 def record_source(config: CrfNerConfig, data: object, data_dir: str | None = None) -> None:
     """Name the training data, if it is built in or on the Hub. A local path stays private."""
-    if is_built_in(data, data_dir) and (benchmark := BENCHMARKS.get(str(data))):
-        credit = f"{benchmark.about}, by {benchmark.credit}"
-        record(config, "data", {"name": data, "credit": credit, "licence": benchmark.licence})
+    if benchmark := _benchmark_of(data, data_dir):
+        terms = {
+            "credit": f"{benchmark.about}, by {benchmark.credit}",
+            "licence": benchmark.licence,
+        }
+        record(config, "data", {"name": benchmark.name, **terms})
     elif isinstance(data, str) and not os.path.lexists(data):
         record(config, "data", {"name": data})
+
+
+def _benchmark_of(data: Any, data_dir: str | None) -> Benchmark | None:
+    """The public corpus that `data` names, or that `load_corpus` made it from."""
+    if is_built_in(data, data_dir):
+        return BENCHMARKS.get(data)
+    split = data.get("train") if isinstance(data, Mapping) else data
+    if is_dataset(split) and (benchmark := BENCHMARKS.get(split.info.dataset_name)):
+        return benchmark if split.info.citation == benchmark.credit else None
+    return None
 
 
 def record_scores(config: CrfNerConfig, part: str, scores: Scores) -> None:

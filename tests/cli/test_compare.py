@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+import warnings
 from functools import wraps
 from statistics import fmean, stdev
 
@@ -11,6 +12,7 @@ from seqeval.metrics.sequence_labeling import get_entities
 import hf_crf_ner as ner
 from hf_crf_ner import Example, Span
 from hf_crf_ner.cli.main import main
+from hf_crf_ner.report.comparison import comparison_table
 from hf_crf_ner.training.comparison import arms, experiment
 from tests.builders import (
     LABELS,
@@ -171,6 +173,24 @@ def test_runs_of_another_experiment_are_neither_used_nor_lost(run, line, finishe
     assert {path: path.read_bytes() for path in finished.rglob("*.*")} == before
 
 
+def test_an_arm_that_learnt_nothing_is_pointed_out(results):
+    for arm in results["arms"].values():
+        arm["all"]["runs"] = [0.5, 0.6]
+    assert "no right entity" not in comparison_table(results)
+    results["arms"]["fine-tuned CRF"]["all"]["runs"][1] = 0.0
+    assert "no right entity in some run: fine-tuned CRF." in comparison_table(results)
+
+
+def test_a_warning_that_every_run_raises_is_shown_once(run, corpus, monkeypatch):
+    def perform(*arguments):
+        with warnings.catch_warnings():  # This makes Python forget what it has shown.
+            warnings.warn("Mind the data.", ner.DataWarning, stacklevel=1)
+        return arms.perform(*arguments)
+
+    monkeypatch.setattr(experiment, "perform", perform)
+    assert run(f"compare {corpus} --encoder none").err.count("Mind the data.") == 1
+
+
 def test_a_damaged_run_is_named(run, line, finished, tmp_path):
     shutil.copytree(finished, tmp_path / "comparison")
     (tmp_path / "comparison" / "runs" / "frozen-crf.json").write_text("{")
@@ -197,6 +217,7 @@ def test_one_file_is_enough_and_needs_no_unseen_name(run, corpus):
     ("options", "message"),
     [
         ("--seeds 0", "give 1 or more"),
+        ("--context", "--context; see `hf-crf-ner compare --help`"),
         ("--epochs -1", "must be a number above 0"),
         ("--encoder none --only fine-tuned", "needs a pretrained encoder"),
         ("--only frozen --epochs 2", "--epochs applies only to fine-tuned arms"),

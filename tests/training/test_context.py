@@ -123,9 +123,14 @@ def test_empty_sentences_and_unknown_tags_from_training_to_the_report(bert, tmp_
     assert scored(ner.read(tmp_path / "found.jsonl")) == scored(expected) != []
 
 
-def test_dev_data_without_documents_is_warned_of(bert):
-    with pytest.warns(ner.DataWarning, match="chosen without `context`"):
-        ner.train(TRAIN, synthetic_examples(9), encoder=bert, context=True, l2=1, word_l2=1)
+def test_held_out_data_without_documents_is_warned_of(bert, tmp_path, capsys):
+    lone = synthetic_examples(9)
+    with pytest.warns(ner.DataWarning, match="dev data .* without `context`"):
+        tagger = ner.train(TRAIN, lone, encoder=bert, context=True, l2=1, word_l2=1)
+    tagger.save(tmp_path / "model")
+    ner.write(lone, tmp_path / "test.conll")
+    assert main(f"evaluate {tmp_path}/model {tmp_path}/test.conll".split()) == 0
+    assert "The test data has no neighbouring sentences" in capsys.readouterr().err
 
 
 def test_a_batch_holds_as_many_sentences_as_without_context(bert, monkeypatch):

@@ -47,9 +47,13 @@ def test_a_folder_of_the_same_name_wins_unless_it_is_the_data_dir(
     assert ("Derczynski" in Path("model/README.md").read_text()) == is_credited
 
 
-def test_the_python_call_credits_it_too(publish, tmp_path):
+@pytest.mark.parametrize(
+    "given", [str, ner.load_corpus, lambda name: ner.load_corpus(name)["train"].shuffle(seed=0)]
+)
+def test_the_python_call_credits_it_too(given, publish, tmp_path):
     publish("sec-filings")
-    ner.train("sec-filings", encoder=None, word_l2=1, progress=False).save(tmp_path / "model")
+    tagger = ner.train(given("sec-filings"), encoder=None, word_l2=1, progress=False)
+    tagger.save(tmp_path / "model")
     assert "Salinas Alvarado" in (tmp_path / "model/README.md").read_text()
 
 
