@@ -34,7 +34,7 @@ def _benchmark_of(data: Any, data_dir: str | None) -> Benchmark | None:
     """The public corpus that `data` names, or that `load_corpus` made it from."""
     if is_built_in(data, data_dir):
         return BENCHMARKS.get(data)
-    split = data.get("train") if isinstance(data, Mapping) else data
+    split: Any = data.get("train") if isinstance(data, Mapping) else data
     if is_dataset(split) and (benchmark := BENCHMARKS.get(split.info.dataset_name)):
         return benchmark if split.info.citation == benchmark.credit else None
     return None
