@@ -11,9 +11,10 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 from doc_tables import DOCS, filled, table
+
+from hf_crf_ner.report.comparison import _MEASURES, _interval, _spread
 
 PAGE, RESULTS = DOCS / "crf-or-softmax.md", DOCS / "results" / "compare"
 _SMALL = "--encoder sentence-transformers/all-MiniLM-L6-v2 --learning-rate 2e-4"
@@ -23,7 +24,6 @@ CORPORA = {
     "sec-filings": f"{_SMALL} --epochs 4 --batch-size 8",
 }
 TITLES = {"wnut17": "WNUT 2017", "anem": "AnEM", "sec-filings": "SEC filings"}
-MEASURES = {"all": "All F1", "unseen": "Unseen F1", "tuned": "Tuned F1"}
 
 
 def run(corpus: str, data: Path | None, runs: Path) -> None:
@@ -34,13 +34,8 @@ def run(corpus: str, data: Path | None, runs: Path) -> None:
         shutil.copyfile(runs / corpus / f"results{suffix}", RESULTS / f"{corpus}{suffix}")
 
 
-def _spread(scores: dict[str, Any]) -> str:
-    deviation = "" if scores["sd"] is None else f" ± {100 * scores['sd']:.1f}"
-    return f"{100 * scores['mean']:.1f}{deviation}"
-
-
-def _interval(gain: dict[str, float]) -> str:
-    text = "{:+z.1f} ({:+z.1f}, {:+z.1f})".format(*(100 * gain[k] for k in ("mean", "low", "high")))
+def _bold_if_clear(gain: dict[str, float]) -> str:
+    text = _interval(gain)
     return f"**{text}**" if gain["low"] > 0 or gain["high"] < 0 else text
 
 
@@ -52,15 +47,15 @@ def tables() -> dict[str, str]:
         results = json.loads(path.read_text())
         for name, arm in results["arms"].items():
             invalid = sum(arm["invalid_sequences"]) / len(arm["invalid_sequences"])
-            arms.append([title, name, *(_spread(arm[m]) for m in MEASURES), f"{invalid:.0f}"])
+            arms.append([title, name, *(_spread(arm[m]) for m in _MEASURES), f"{invalid:.0f}"])
         differences += [
-            [title, row["arm"], row["minus"], *(_interval(row[m]) for m in MEASURES)]
+            [title, row["arm"], row["minus"], *(_bold_if_clear(row[m]) for m in _MEASURES)]
             for row in results["differences"]
             if row["arm"].endswith("CRF")
         ]
     return {
-        "arms": table(["Corpus", "Arm", *MEASURES.values(), "Invalid sequences"], arms),
-        "differences": table(["Corpus", "Arm", "Minus", *MEASURES.values()], differences),
+        "arms": table(["Corpus", "Arm", *_MEASURES.values(), "Invalid sequences"], arms),
+        "differences": table(["Corpus", "Arm", "Minus", *_MEASURES.values()], differences),
     }
 
 
