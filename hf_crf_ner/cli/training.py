@@ -78,7 +78,6 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--pooling", choices=("first", "mean", "max"), help="how pieces make a word")
     add("--window", type=int, metavar="N", help="pieces that the encoder reads at once")
     add("--context", action="store_true", help="read a document's neighbouring sentences together")
-    add("--bf16", action="store_true", help="run the encoder in bfloat16 while training")
 
 
 def _add_hash_encoder(parser: ArgumentParser) -> None:

@@ -134,8 +134,7 @@ def _arguments(
         metric_for_best_model="strict_f1" if has_dev else None,
         logging_strategy="epoch",
         dataloader_pin_memory=torch.cuda.is_available(),
-        use_cpu=not torch.cuda.is_available() if team.size > 1 or options.bf16 else False,
-        bf16=options.bf16,
+        use_cpu=not torch.cuda.is_available() if team.size > 1 else False,
         # Processes share each batch, so their number changes neither the order nor the updates.
         accelerator_config={"split_batches": True},
         ddp_find_unused_parameters=options.layers not in (None, "last", "all"),

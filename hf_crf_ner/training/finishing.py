@@ -26,8 +26,6 @@ def finish(
     entities = sum(len(example.spans) for example in train)
     record(config, "data", {"examples": len(train), "entities": entities})
     record(config, "settings", {"seed": options.seed} | _dropout_settings(options))
-    if options.bf16:
-        record(config, "settings", {"bf16": True})
     if dev is None or dev_chains is None:
         _save_decoder(config, Decoder().overridden(options.decoder, options.threshold))
         return

@@ -131,8 +131,7 @@ def fit_frozen(
     if dev and options.layers is None and options.encoder is not None:
         mixes.append(layer_indices("last", config.encoder_config))
     mine = _share([example for example in train if example.words], config.context_words, team)
-    with torch.autocast(tagger.model.device.type, torch.bfloat16, enabled=options.bf16):
-        inputs, *held_out = encode_once(tagger, [mine, dev] if dev else [mine], mixes, progress)
+    inputs, *held_out = encode_once(tagger, [mine, dev] if dev else [mine], mixes, progress)
     problem = _Problem(tagger, inputs, team)
     setting, start = default_setting(options), None
     if held_out:

@@ -70,5 +70,5 @@ def _fill(
         states = model._word_states(input_ids, model._align(input_ids, mask, starts), mixes)
         words = torch.cat([places[place] for index in indices for place in groups[index]])
         for table, mixed in zip(tables, states.unbind(1), strict=True):
-            table[words] = mixed.to(table)
+            table[words] = mixed.to(table.device)
         bar.update(len(words))

@@ -23,7 +23,6 @@ _NO_DROPOUT = NameDropout(0.0)
 _FROZEN_ONLY = ("l2", "word_l2")
 _IN_ARGS = ("epochs", "batch_size", "learning_rate", "checkpoint_dir")
 _ENCODER_ONLY = ("layers", "pooling", "window")
-_PRETRAINED_SWITCHES = ("context", "bf16")
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,6 @@ class Options:
     pooling: str | None = None
     window: int | None = None
     context: bool = False
-    bf16: bool = False
     name_dropout: NameDropout = _NO_DROPOUT
     l2: float | None = None
     word_l2: float | None = None
@@ -59,9 +57,8 @@ class Options:
         check_choice("head", self.head, HEADS)
         check_choice("scheme", self.scheme, SCHEMES)
         check_choice("pooling", self.pooling or "first", POOLINGS)
-        for name in _PRETRAINED_SWITCHES:
-            if not isinstance(value := getattr(self, name), bool):
-                raise NerError(f"{name}={value!r} must be True or False.")
+        if not isinstance(self.context, bool):
+            raise NerError(f"context={self.context!r} must be True or False.")
         self._check_numbers()
         self._check_decoder()
         self._check_combinations()
@@ -108,16 +105,14 @@ class Options:
             raise NerError("There is no encoder to fine-tune; name one, or drop `finetune`.")
         if not isinstance(self.encoder, str):
             self._refuse(_ENCODER_ONLY, "needs a pretrained encoder")
-            for name in filter(vars(self).get, _PRETRAINED_SWITCHES):
-                raise NerError(f"`{name}` needs a pretrained encoder; leave it out.")
+            if self.context:
+                raise NerError("`context` needs a pretrained encoder; leave it out.")
         if self.finetune:
             self._refuse(_FROZEN_ONLY, "is a penalty of the frozen fit, not of fine-tuning")
         else:
             self._refuse(_IN_ARGS, "applies only with `finetune`")
         if self.args is not None:
             self._refuse(_IN_ARGS, "belongs in `args` when those are given")
-            if self.bf16 and self.finetune:
-                raise NerError("`bf16` belongs in `args` when those are given; leave it out.")
         if not self.features:
             self._refuse(["word_l2"], "needs word features")
 

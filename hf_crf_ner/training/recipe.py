@@ -54,7 +54,6 @@ def train(
     pooling: str | None = None,
     window: int | None = None,
     context: bool = False,
-    bf16: bool = False,
     name_dropout: float | NameDropout = 0.0,
     l2: float | None = None,
     word_l2: float | None = None,
@@ -89,7 +88,6 @@ def train(
         pooling=pooling,
         window=window,
         context=context,
-        bf16=bf16,
         name_dropout=name_dropout
         if isinstance(name_dropout, NameDropout)
         else NameDropout(name_dropout),
