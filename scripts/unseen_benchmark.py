@@ -4,7 +4,7 @@
     python scripts/unseen_benchmark.py [--data FOLDER] [--corpora NAME ...] [--taggers NAME ...]
 
 Corpora are downloaded, unless FOLDER holds wnut17/, anem/, conll2002/, archaeo/ and sec-filings/.
-Each run leaves a file in docs/results/benchmark and is skipped if that exists, so the script
+Each run is recorded in docs/results/benchmark and skipped if it is found there, so the script
 resumes. The models stay in build/benchmark.
 """
 
@@ -14,7 +14,8 @@ import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -67,16 +68,34 @@ class Tagger:
     title: str
     candidates: tuple[str, ...] = ()  # Options of `train`, of which dev picks one. A peer has none.
     corpora: tuple[str, ...] = tuple(CORPORA)
+    extra: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By a corpus's name.
+
+    def options(self, corpus: Corpus) -> Iterator[str]:
+        for candidate in self.candidates + self.extra.get(corpus.name, ()):
+            options = candidate.format(encoder=ENCODERS[corpus.language]) + " --decoder threshold"
+            if corpus.config == "documents" and "hash" in options:
+                options += " --batch-size 1"  # An article has about as many words as 55 sentences.
+            yield options
 
 
 _ABLATED = "anem", "dutch"
-_FROZEN = "--encoder {encoder} --scheme bioes"
+# Anatomical terms are seldom capitalised.
+_UNCASED = "google-bert/bert-base-uncased", "sentence-transformers/all-mpnet-base-v2"
 TAGGERS = {
     "crfsuite": Tagger("CRFsuite"),
     "spacy": Tagger("spaCy"),
     "features": Tagger("Word features", ("--encoder none", "--encoder none --scheme bioes")),
     "hash": Tagger("Hash encoder", ("--encoder hash",)),
-    "frozen": Tagger("Frozen encoder", (_FROZEN, f"{_FROZEN} --layers all --l2 1 --word-l2 3")),
+    "both": Tagger(
+        "Hash encoder and word features",
+        ("--encoder hash --word-features",),
+        ("dutch", "archaeology", "sec"),
+    ),
+    "frozen": Tagger(
+        "Frozen encoder",
+        ("--encoder {encoder} --scheme bioes",),
+        extra={"anem": tuple(f"--encoder {name} --scheme bioes" for name in _UNCASED)},
+    ),
     "fine-tuned": Tagger(
         "Fine-tuned encoder",
         ("--encoder {encoder} --finetune --batch-size 8",),
@@ -89,8 +108,8 @@ TAGGERS = {
     ),
     "norm": Tagger("The word alone", ("--encoder hash --attributes norm",), _ABLATED),
 }
-_MAIN = list(TAGGERS)[:6]
-_ABLATION = ["hash", *list(TAGGERS)[6:]]
+_MAIN = list(TAGGERS)[:7]
+_ABLATION = ["hash", *list(TAGGERS)[7:]]
 
 # The best of the hash and lookup variants in the authors' metric files:
 # github.com/explosion/projects at a8369cd, benchmarks/ner_embeddings/metrics.
@@ -113,27 +132,35 @@ def measure_peer(name: str, corpus: Corpus, data: Path | None, model: Path) -> d
     return {part: _kept(figures) for part, figures in scores.items()}
 
 
-def measure(tagger: Tagger, corpus: Corpus, data: Path | None, model: Path) -> dict[str, Any]:
-    """Leaves in `model` the candidate that is best on dev, by the mean of all and unseen F1."""
-    tried, draft = {}, model.with_name(model.name + "-draft")
-    best, result = -1.0, {}
-    for candidate in tagger.candidates:
-        options = candidate.format(encoder=ENCODERS[corpus.language]) + " --decoder threshold"
-        if corpus.config == "documents" and "hash" in options:
-            options += " --batch-size 1"  # An article has about as many words as 55 sentences.
-        line = ["train", *corpus.flags(data), *shlex.split(options), "-o", str(draft)]
-        subprocess.run([sys.executable, "-m", "hf_crf_ner", *line], check=True)
-        config = json.loads((draft / "config.json").read_text())
-        scores = {part: _kept(s) for part, s in config["training_summary"]["scores"].items()}
-        tried[options] = scores["dev"]
-        if (merit := scores["dev"]["strict_f1"] + scores["dev"]["unseen_f1"]) > best:
-            chosen = {key: config[key] for key in ("layers", "decoder", "threshold")}
-            settings = config["training_summary"]["settings"] | chosen
-            best, result = merit, {"options": options, "settings": settings, "test": scores["test"]}
+def measure(options: str, corpus: Corpus, data: Path | None, model: Path) -> dict[str, Any]:
+    line = ["train", *corpus.flags(data), *shlex.split(options), "-o", str(model)]
+    subprocess.run([sys.executable, "-m", "hf_crf_ner", *line], check=True)
+    config = json.loads((model / "config.json").read_text())
+    summary = config["training_summary"]
+    settings = summary["settings"] | {k: config[k] for k in ("layers", "decoder", "threshold")}
+    scores = {part: _kept(figures) for part, figures in summary["scores"].items()}
+    return {"options": options, "settings": settings, **scores}
+
+
+def try_candidates(tagger: Tagger, corpus: Corpus, data: Path | None, path: Path) -> None:
+    """Adds to the file at `path` the candidates that it lacks. Only dev's choice keeps its test."""
+    result = json.loads(path.read_text()) if path.exists() else {"dev": {}}
+    tried, model, draft = result["dev"], MODELS / path.stem, MODELS / f"{path.stem}-draft"
+    for options in tagger.options(corpus):
+        if options in tried:
+            continue
+        run = measure(options, corpus, data, draft)
+        tried[options] = run.pop("dev")
+        if options == max(tried, key=lambda k: tried[k]["strict_f1"] + tried[k]["unseen_f1"]):
+            result = run | {"dev": tried}
             shutil.rmtree(model, ignore_errors=True)
             draft.rename(model)
-    shutil.rmtree(draft, ignore_errors=True)
-    return result | {"dev": tried}
+        shutil.rmtree(draft, ignore_errors=True)
+        _write(result, path)
+
+
+def _write(result: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(result, indent=1) + "\n")
 
 
 def _kept(scores: dict[str, Any]) -> dict[str, float]:
@@ -175,11 +202,11 @@ def main() -> None:
     for name in arguments.taggers:
         tagger = TAGGERS[name]
         for key in filter(tagger.corpora.__contains__, arguments.corpora):
-            if (path := RESULTS / f"{key}-{name}.json").exists():
-                continue
-            place = CORPORA[key], arguments.data, MODELS / path.stem
-            result = measure(tagger, *place) if tagger.candidates else measure_peer(name, *place)
-            path.write_text(json.dumps(result, indent=1) + "\n")
+            corpus, path = CORPORA[key], RESULTS / f"{key}-{name}.json"
+            if tagger.candidates:
+                try_candidates(tagger, corpus, arguments.data, path)
+            elif not path.exists():
+                _write(measure_peer(name, corpus, arguments.data, MODELS / path.stem), path)
     PAGE.write_text(filled(PAGE, tables()))
 
 

@@ -32,9 +32,11 @@ def test_a_page_that_lost_its_marks_is_refused(script, tmp_path):
 
 def test_the_benchmark_keeps_the_candidate_that_is_best_on_dev(script, tmp_path, monkeypatch):
     benchmark, scores = script("unseen_benchmark"), {"a": (0.5, 0.9), "b": (0.7, 0.1), "c": (0, 1)}
+    trained = []
 
     def train(command, check):
-        dev, test = scores[command[command.index("--decoder") - 1]]
+        trained.append(command[command.index("--decoder") - 1])
+        dev, test = scores[trained[-1]]
         parts = {"dev": dev, "test": test}
         figures = {part: dict.fromkeys(benchmark._KEPT, f1) for part, f1 in parts.items()}
         config = dict.fromkeys(("layers", "decoder"), None) | {"threshold": dev}
@@ -43,13 +45,18 @@ def test_the_benchmark_keeps_the_candidate_that_is_best_on_dev(script, tmp_path,
         Path(command[-1], "config.json").write_text(json.dumps(config))
 
     monkeypatch.setattr(benchmark.subprocess, "run", train)
-    tagger, model = benchmark.Tagger("Toy", tuple(scores)), tmp_path / "model"
-    result = benchmark.measure(tagger, benchmark.CORPORA["wnut"], None, model)
+    monkeypatch.setattr(benchmark, "MODELS", tmp_path)
+    model, path = tmp_path / "toy", tmp_path / "toy.json"
+    for candidates in "a", "ab", "abc":  # Each call resumes the one before.
+        tagger = benchmark.Tagger("Toy", tuple(candidates))
+        benchmark.try_candidates(tagger, benchmark.CORPORA["wnut"], None, path)
+    result = json.loads(path.read_text())
 
+    assert trained == ["a", "b", "c"]
     assert (result["options"], result["test"]["strict_f1"]) == ("b --decoder threshold", 0.1)
     assert len(result["dev"]) == 3
     assert json.loads((model / "config.json").read_text())["threshold"] == 0.7
-    assert list(tmp_path.iterdir()) == [model]
+    assert set(tmp_path.iterdir()) == {model, path}
 
 
 def mentions(examples):
