@@ -1,10 +1,12 @@
 """Running an encoder over inputs of any length, and pooling its pieces into words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from .batching import length_mask
 from .config import CrfNerConfig
@@ -12,6 +14,8 @@ from .windows import Windows, cut_windows
 
 # The most pieces that a cut-up input sends through the encoder at once, to bound memory.
 _PIECES_PER_CALL = 4096
+# The most whose activations training keeps on a CPU, where running out of memory raises no error.
+_PIECES_KEPT = 2048
 
 Layers = Sequence[int] | None  # Indices of hidden states to average; None is the last alone.
 
@@ -28,11 +32,17 @@ def piece_states(
     windows = cut_windows(lengths, config.window, *specials)
     was_cut = max(lengths) > config.window
     step = max(_PIECES_PER_CALL // config.window, 1) if was_cut else len(lengths)
+    read: Callable[..., Tensor] = _read
+    longest = min(max(lengths), config.window)
+    learns = encoder.training and torch.is_grad_enabled()
+    if learns and pieces.is_cpu and len(windows.pieces) * longest > _PIECES_KEPT:
+        # The backward pass computes them again, a group at a time.
+        step, read = max(_PIECES_KEPT // longest, 1), partial(checkpoint, read, use_reentrant=False)
     groups = (
         Windows(windows.pieces[first : first + step], windows.owned[first : first + step])
         for first in range(0, len(windows.pieces), step)
     )
-    return torch.cat([_read(encoder, config, pieces, group, mixes) for group in groups])
+    return torch.cat([read(encoder, config, pieces, group, mixes) for group in groups])
 
 
 def _read(

@@ -105,6 +105,32 @@ def test_nothing_is_truncated(encoder):
     assert tagger.model(**batch).loss < 1e-3
 
 
+def kept_numbers_and_gradients(model, batch):
+    sizes = []
+
+    def keep(tensor):
+        sizes.append(tensor.numel())
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        loss = model(**batch).loss
+    return sum(sizes), torch.autograd.grad(loss, list(model.parameters()))
+
+
+@pytest.mark.parametrize("examples", [[LONG, SHORT, LONG], [SHORT] * 20], ids=["long", "many"])
+def test_a_large_batch_keeps_few_activations_and_has_the_same_gradient(
+    encoder, examples, monkeypatch
+):
+    tagger = random_tagger(encoder, window=16)
+    model, batch = tagger.model.eval(), batch_of(tagger, examples)
+    model.encoder.training = True  # Its layers stay in eval mode, so nothing drops out.
+    plain, expected = kept_numbers_and_gradients(model, batch)
+    monkeypatch.setattr("hf_crf_ner.core.encoding._PIECES_KEPT", 40)
+    kept, gradients = kept_numbers_and_gradients(model, batch)
+    assert kept < plain / 4
+    torch.testing.assert_close(gradients, expected)
+
+
 def test_minus_100_labels_leave_holes_in_the_chain(bert):
     model = rig(random_tagger(bert, BIO), torch.zeros(2, 3)).model
     labels = torch.tensor([[-100, 1, -100, 2, -100]])
