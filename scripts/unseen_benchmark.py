@@ -78,7 +78,7 @@ class Tagger:
             yield options
 
 
-_ABLATED = "anem", "dutch"
+_ABLATED = "wnut", "anem"
 # Anatomical terms are seldom capitalised.
 _UNCASED = "google-bert/bert-base-uncased", "sentence-transformers/all-mpnet-base-v2"
 TAGGERS = {
