@@ -108,8 +108,9 @@ TAGGERS = {
     ),
     "norm": Tagger("The word alone", ("--encoder hash --attributes norm",), _ABLATED),
 }
-_MAIN = list(TAGGERS)[:7]
-_ABLATION = ["hash", *list(TAGGERS)[7:]]
+_VARIANTS = ["lookup", "no-shape", "no-suffix", "norm"]
+_MAIN = [name for name in TAGGERS if name not in _VARIANTS]
+_ABLATION = ["hash", *_VARIANTS]
 
 # The best of the hash and lookup variants in the authors' metric files:
 # github.com/explosion/projects at a8369cd, benchmarks/ner_embeddings/metrics.
@@ -143,7 +144,10 @@ def measure(options: str, corpus: Corpus, data: Path | None, model: Path) -> dic
 
 
 def try_candidates(tagger: Tagger, corpus: Corpus, data: Path | None, path: Path) -> None:
-    """Adds to the file at `path` the candidates that it lacks. Only dev's choice keeps its test."""
+    """Adds to the file at `path` the candidates that it lacks.
+
+    Only the best on dev, by the mean of all and unseen F1, keeps its model and its test scores.
+    """
     result = json.loads(path.read_text()) if path.exists() else {"dev": {}}
     tried, model, draft = result["dev"], MODELS / path.stem, MODELS / f"{path.stem}-draft"
     for options in tagger.options(corpus):
