@@ -79,8 +79,17 @@ class Tagger:
 
 
 _ABLATED = "wnut", "anem"
-# Anatomical terms are seldom capitalised.
-_UNCASED = "google-bert/bert-base-uncased", "sentence-transformers/all-mpnet-base-v2"
+_FROZEN = "--encoder {encoder} --scheme bioes"
+_FINE_TUNED = "--encoder {encoder} --finetune --batch-size 8"
+# Further encoders, for the corpora on which the usual one finds fewest unseen names.
+_OTHER_ENCODERS = {
+    "anem": (
+        "google-bert/bert-base-uncased",
+        "sentence-transformers/all-mpnet-base-v2",
+        "answerdotai/ModernBERT-base",
+    ),
+    "dutch-archaeology": ("google-bert/bert-base-multilingual-cased",),
+}
 TAGGERS = {
     "crfsuite": Tagger("CRFsuite"),
     "spacy": Tagger("spaCy"),
@@ -93,13 +102,21 @@ TAGGERS = {
     ),
     "frozen": Tagger(
         "Frozen encoder",
-        ("--encoder {encoder} --scheme bioes",),
-        extra={"anem": tuple(f"--encoder {name} --scheme bioes" for name in _UNCASED)},
+        (_FROZEN,),
+        extra={
+            corpus: tuple(_FROZEN.format(encoder=name) for name in names)
+            for corpus, names in _OTHER_ENCODERS.items()
+        },
     ),
     "fine-tuned": Tagger(
         "Fine-tuned encoder",
-        ("--encoder {encoder} --finetune --batch-size 8",),
+        (_FINE_TUNED,),
         ("wnut", "anem", "sec"),
+        extra={
+            "wnut17": (f"{_FINE_TUNED} --epochs 6",),
+            "anem": (f"{_FINE_TUNED} --epochs 6",),
+            "sec-filings": (f"{_FINE_TUNED} --scheme bioes",),  # Its default is 6 epochs.
+        },
     ),
     "lookup": Tagger("Lookup tables", ("--encoder hash --min-frequency 10",), _ABLATED),
     "no-shape": Tagger("No shape", ("--encoder hash --attributes norm,prefix,suffix",), _ABLATED),
