@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice, pairwise, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,16 +11,20 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 
 from hf_crf_ner.core.text.errors import NerError
+from hf_crf_ner.core.text.nesting import outer_first, outermost
 from hf_crf_ner.core.text.spans import Entity
 
 if TYPE_CHECKING:
     from hf_crf_ner.tagger import Tagger
 
 _DEFAULTS = dict.fromkeys(("model", "revision", "device", "decoder", "threshold")) | {"int8": False}
+_GROUP = "hf_crf_ner"  # Of `doc.spans`. spaCy's usual "sc" may be a span categorizer's.
 _NO_START = 2**64 - 1  # That is -1, as the retokenizer takes no sign.
 
 
-@Language.factory("hf_crf_ner", default_config=_DEFAULTS, assigns=["doc.ents"], retokenizes=True)
+@Language.factory(
+    "hf_crf_ner", default_config=_DEFAULTS, assigns=["doc.ents", "doc.spans"], retokenizes=True
+)
 def make_component(
     nlp: Language,
     name: str,
@@ -40,7 +44,10 @@ def make_component(
 
 
 class Component:
-    """Adds a tagger's entities to `doc.ents`, each with its probability in `ent._.score`."""
+    """Adds a tagger's entities to `doc.ents`, each with its probability in `ent._.score`.
+
+    That holds only the outer ones; `doc.spans["hf_crf_ner"]` has the inner ones too.
+    """
 
     def __init__(self, model: str | Path, loading: dict[str, Any], decoding: dict[str, Any]):
         self._model, self._loading, self._decoding = model, loading, decoding
@@ -63,7 +70,7 @@ class Component:
         while batch := list(islice(pending, batch_size)):
             texts, presets = [doc.text for doc in batch], [_presets(doc, labels) for doc in batch]
             found = self.tagger.tag_many(texts, preset=presets, **self._decoding)
-            yield from map(_with_entities, batch, found)
+            yield from map(_with_entities, batch, found, repeat(labels))
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         # Rounded weights cannot be saved, and `int8` rounds them again when they are read.
@@ -88,12 +95,27 @@ def _presets(doc: Doc, labels: Sequence[str]) -> list[tuple[int, int, str]]:
     return [(ent.start_char, ent.end_char, ent.label_) for ent in known]
 
 
-def _with_entities(doc: Doc, entities: Sequence[Entity]) -> Doc:
-    taken = {place for ent in doc.ents for place in range(ent.start_char, ent.end_char)}
-    new = [entity for entity in entities if taken.isdisjoint(range(entity.start, entity.end))]
-    _split_tokens(doc, [edge for entity in new for edge in (entity.start, entity.end)])
-    doc.set_ents([*doc.ents, *(_scored_span(doc, entity) for entity in new)])
+def _with_entities(doc: Doc, entities: Sequence[Entity], labels: Sequence[str]) -> Doc:
+    presets = {
+        (ent.end_char - len(ent.text.lstrip()), ent.text.strip(), ent.label_) for ent in doc.ents
+    }
+    new = _clear_of([ent for ent in doc.ents if ent.label_ not in labels], entities)
+    new = [entity for entity in new if (entity.start, entity.text, entity.label) not in presets]
+    outer = outermost(_clear_of(doc.ents, new))
+    _split_tokens(doc, sorted(edge for entity in new for edge in (entity.start, entity.end)))
+    # spaCy holds one `_.score` for the same words, so the type that `doc.ents` gets comes last.
+    spans = {entity: _scored_span(doc, entity) for entity in sorted(new, key=outer_first)[::-1]}
+    scored = [(ent, ent._.score) for ent in doc.ents] + [(spans[e], e.score) for e in new]
+    scored.sort(key=lambda pair: (pair[0].start, -pair[0].end))
+    doc.spans[_GROUP] = [span for span, _ in scored]
+    doc.spans[_GROUP].attrs["scores"] = [score for _, score in scored]
+    doc.set_ents([*doc.ents, *(spans[entity] for entity in outer)])
     return doc
+
+
+def _clear_of(ents: Iterable[Span], entities: Sequence[Entity]) -> list[Entity]:
+    taken = {place for ent in ents for place in range(ent.start_char, ent.end_char)}
+    return [entity for entity in entities if taken.isdisjoint(range(entity.start, entity.end))]
 
 
 def _scored_span(doc: Doc, entity: Entity) -> Span:

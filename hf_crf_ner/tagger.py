@@ -25,6 +25,7 @@ from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.core.text.options import with_keywords
 from hf_crf_ner.core.text.values import as_flag
+from hf_crf_ner.data.parsing.options import ReadOptions
 from hf_crf_ner.data.parts import Data, load_parts
 from hf_crf_ner.export.package import export_package
 from hf_crf_ner.scoring.evaluation.result import Evaluation
@@ -74,8 +75,9 @@ class Tagger(TextTagger):
         The result is a `Scores` with `intervals`. `against` is an old tagger, or what `load` opens:
         it decodes as it was saved, and the result's `against` has the paired differences from it.
         """
-        gold = load_parts(data).held_out("test")
-        seen = None if train is None else load_parts(train, argument="train").train
+        reading = ReadOptions(overlaps=self._scorer().arrangement.overlaps)
+        gold = load_parts(data, reading).held_out("test")
+        seen = None if train is None else load_parts(train, reading, argument="train").train
         if not isinstance(against, Tagger | str | os.PathLike | None):
             raise NerError(f"`against` must be a Tagger or its path; got {type(against).__name__}.")
         other = load(against) if isinstance(against, str | os.PathLike) else against

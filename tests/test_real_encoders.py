@@ -7,7 +7,9 @@ import hf_crf_ner as ner
 from hf_crf_ner.core.encoders.transformer.fetching import load_tokenizer
 from hf_crf_ner.core.encoders.transformer.suitability import MULTILINGUAL_ENCODER, warn_if_unsuited
 from hf_crf_ner.core.runtime.access import Access
+from hf_crf_ner.training.default_encoder import encoder_for
 from hf_crf_ner.training.options import DEFAULT_ENCODER
+from hf_crf_ner.training.progress import Progress
 from tests.builders import synthetic_examples
 
 pytestmark = pytest.mark.network
@@ -58,6 +60,7 @@ def test_a_real_encoder_learns_and_reads_past_its_positions(name, window, tmp_pa
 def test_the_default_encoder_is_reported_for_other_languages_only(shared, file, is_english):
     examples = ner.read(shared / "data" / file)
     warn_if_unsuited(processor_of(MULTILINGUAL_ENCODER).tokenizer, examples, MULTILINGUAL_ENCODER)
+    assert (encoder_for(examples, {}, Progress(False)) == DEFAULT_ENCODER) == is_english
     if is_english:
         warn_if_unsuited(processor_of(DEFAULT_ENCODER).tokenizer, examples, DEFAULT_ENCODER)
     else:
@@ -72,3 +75,25 @@ def test_the_default_encoder_is_reported_for_a_small_sample_of_another_script():
             warn_if_unsuited(
                 processor_of(DEFAULT_ENCODER).tokenizer, [example] * 5, DEFAULT_ENCODER
             )
+
+
+@pytest.mark.parametrize(
+    ("text", "is_english"),
+    [
+        ("Ada Quill joined the ships in Bergen .", True),
+        ("cheap red running shoes size 9 near Bergen", True),
+        ("Bergen", True),
+        ("Gisteren vertrok Ada met haar broer naar Bergen , waar ze is gebleven .", False),
+        ("Ayer llegó Ada a Bergen , donde trabaja desde hace años .", False),
+        ("Gestern ist Ada mit ihrem Bruder nach Bergen gefahren .", False),
+        ("Hier , Ada est partie avec son frère pour Bergen , où elle travaille .", False),
+        ("Ада вчера уехала в Берген", False),
+        ("我 们 在 青 岚 镇 开 会", False),
+    ],
+)
+def test_the_default_encoder_follows_the_language(text, is_english, capsys):
+    examples = [ner.Example(text.split())]
+    chosen = encoder_for(examples, {}, Progress(True))
+    assert chosen == (DEFAULT_ENCODER if is_english else MULTILINGUAL_ENCODER)
+    assert ("not English" in capsys.readouterr().err) != is_english
+    assert encoder_for(examples, {"encoder": DEFAULT_ENCODER}, Progress(False)) == DEFAULT_ENCODER

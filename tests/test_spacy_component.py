@@ -102,3 +102,25 @@ def test_the_entry_point_is_there_and_light():
     modules = [node.module for node in body if isinstance(node, ast.ImportFrom)]
     # import-linter keeps torch out of that folder.
     assert all(m.startswith("hf_crf_ner.core.text.") for m in modules if m.startswith("hf_"))
+
+
+@pytest.mark.parametrize("preset", [None, (0, 5, "PER"), (4, 5, "LOC")])
+def test_inner_entities_are_in_a_span_group(monkeypatch, model, preset):
+    text, nlp = "Ada, Queen of Bergen", pipeline(model)
+    found = [ner.Entity(text, "PER", 0, 20, 0.5), ner.Entity("Bergen", "LOC", 14, 20, 0.25)]
+    monkeypatch.setattr(ner.Tagger, "tag_many", lambda *_, **__: [found])
+    doc = nlp.make_doc(text)
+    doc.ents = [spacy.tokens.Span(doc, *preset)] if preset else []
+    doc = nlp(doc)
+    assert [ent.label_ for ent in doc.ents] == [preset[2] if preset else "PER"]
+    assert [(span.label_, span._.score) for span in doc.spans["hf_crf_ner"]] == [
+        (e.label, None if preset and preset[2] == e.label else e.score) for e in found
+    ]
+
+
+def test_two_types_on_the_same_words_keep_their_own_scores(monkeypatch, model):
+    found = [ner.Entity("Monaco", "LOC", 0, 6, 0.75), ner.Entity("Monaco", "PER", 0, 6, 0.5)]
+    monkeypatch.setattr(ner.Tagger, "tag_many", lambda *_, **__: [found])
+    doc = pipeline(model)("Monaco")
+    assert [(ent.label_, ent._.score) for ent in doc.ents] == [("LOC", 0.75)]
+    assert doc.spans["hf_crf_ner"].attrs["scores"] == [0.75, 0.5]

@@ -87,7 +87,7 @@ TWO_EACH_SIDE = ["word", "word-2", "word-1", "word+1", "word+2"]
 
 
 def fitted(pair, scheme, features):
-    weak = {"l2": 1e-3, "word_l2": 1e-3}
+    weak = {"l2": 1e-3, "word_l2": 1e-3, "plain_fit": True}
     return ner.train(
         pair, encoder=None, scheme=scheme, word_features=features, progress=False, **weak
     )

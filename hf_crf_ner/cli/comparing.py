@@ -18,11 +18,12 @@ from hf_crf_ner.cli.shared_options import (
 from hf_crf_ner.core.text.errors import NerError, counted
 from hf_crf_ner.data.files.atomic import write_bytes, write_text
 from hf_crf_ner.data.splitting import Split, split
-from hf_crf_ner.training.options import DEFAULT_ENCODER, Options
+from hf_crf_ner.training.options import Options
 
 _SHARED = (
     "encoder",
     "scheme",
+    "finetune_layers",
     "epochs",
     "batch_size",
     "learning_rate",
@@ -83,8 +84,7 @@ def run(arguments: Namespace) -> None:
     from hf_crf_ner.training.progress import Progress
 
     folder = Path(arguments.output)
-    chosen = {name: getattr(arguments, name) for name in _SHARED if name in arguments}
-    shared = {"encoder": DEFAULT_ENCODER} | chosen
+    shared = {name: getattr(arguments, name) for name in _SHARED if name in arguments}
     seeds = range(arguments.seed, arguments.seed + arguments.seeds)
     results = compare(data, shared, arguments.only, seeds, folder, Progress(not arguments.quiet))
     table, as_json = comparison_table(results), json.dumps(results, indent=1)

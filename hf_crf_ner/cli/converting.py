@@ -12,6 +12,7 @@ from hf_crf_ner.cli.shared_options import (
     say,
 )
 from hf_crf_ner.core.text.errors import NerError, counted
+from hf_crf_ner.core.text.nesting import outermost
 from hf_crf_ner.data.writing import companions_of, output_format, write
 
 
@@ -35,6 +36,7 @@ def run(arguments: Namespace) -> None:
     check_outputs(beside, [arguments.source])
     examples = read_annotated(arguments.source, arguments).examples
     write(examples, arguments.target, scheme=arguments.scheme, format=kind, types=arguments.types)
-    entities = counted(sum(len(example.spans) for example in examples), "entity", "entities")
+    kept = (outermost(e.spans) if kind == "conll" else e.spans for e in examples)
+    entities = counted(sum(map(len, kept)), "entity", "entities")
     written = " and ".join([arguments.target, *beside])
     say(f"Converted {counted(len(examples), 'example')} with {entities} to {written}.")

@@ -13,6 +13,7 @@ from hf_crf_ner.cli.shared_options import (
     add_reading,
     check_outputs,
     load_model,
+    model_loader,
     parts_loader,
     read_options,
     say,
@@ -81,9 +82,10 @@ def run_evaluate(arguments: Namespace) -> None:
     inputs = [arguments.gold, arguments.train, arguments.data_dir]
     check_outputs([arguments.report, arguments.predictions], inputs)
     load = parts_loader(arguments, arguments.gold, arguments.train)
+    load_tagger = model_loader(arguments)
     gold = _parts(arguments.gold, load, "Data").held_out("test")
     train = _training_data(arguments, load, is_announced=arguments.train == arguments.gold)
-    tagger = load_model(arguments)
+    tagger = load_tagger()
     other = None if arguments.against is None else load_model(_for_the_old_model(arguments))
 
     from hf_crf_ner.scoring.evaluation.result import printed

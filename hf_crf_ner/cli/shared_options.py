@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from hf_crf_ner.cli.declared import add_flags
 from hf_crf_ner.cli.parsers import Names, each_name
 from hf_crf_ner.core.decoding.thresholds import OTHER_TYPES
-from hf_crf_ner.core.format import DECODERS
+from hf_crf_ner.core.format import DECODERS, is_nested
 from hf_crf_ner.core.text.errors import NerError, printable
 from hf_crf_ner.core.text.options import listed_names
 from hf_crf_ner.core.text.schemes import INPUT_SCHEMES, SCHEMES
@@ -55,7 +55,7 @@ def add_reading(parser: ArgumentParser) -> None:
         "--overlaps",
         choices=OVERLAPS,
         default="error",
-        help="refuse overlapping entities (default), or keep the longest",
+        help="refuse overlapping entities (default), keep the longest, or keep all",
     )
 
 
@@ -232,6 +232,23 @@ def load_model(arguments: Namespace, device: Any = None) -> "Tagger":
     if not Path(arguments.model).exists():
         say(f"Model: {arguments.model}, from the Hugging Face Hub.")
     return tagger
+
+
+def model_loader(arguments: Namespace) -> Callable[[], "Tagger"]:
+    """For a command that reads annotated data: a nested model makes it keep overlaps.
+
+    A local model says so without being loaded, so that bad data is still refused at once.
+    """
+    load, folder = cache(lambda: load_model(arguments)), Path(arguments.model)
+    if is_nested(folder) if folder.is_dir() else load().model.config.nesting_depth > 1:
+        keep_overlaps(arguments)
+    return load
+
+
+def keep_overlaps(arguments: Namespace) -> None:
+    """Unless `--overlaps` says how to drop them."""
+    if arguments.overlaps == "error":
+        arguments.overlaps = "keep"
 
 
 def say(message: str) -> None:

@@ -12,6 +12,7 @@ from hf_crf_ner.cli.shared_options import (
     real_paths,
     say,
 )
+from hf_crf_ner.core.text.nesting import are_disjoint
 from hf_crf_ner.data.splitting import UNITS, choose_unit, split
 from hf_crf_ner.data.writing import OUTPUT_FORMATS, write_parts
 
@@ -35,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--seed", type=int, default=42, help="default: 42")
     add("--json", action="store_true", help="print JSON, not a table")
-    add_writing(parser, default_format="conll, or jsonl if the data has raw text")
+    add_writing(parser, default_format="conll, or jsonl if the data has raw text or nests")
     add_reading(parser)
 
 
@@ -52,8 +53,8 @@ def run(arguments: Namespace) -> None:
         hold_out_names=arguments.hold_out_names,
         seed=arguments.seed,
     )
-    has_text = any(example.text is not None for example in data.examples)
-    kind = arguments.format or ("jsonl" if has_text else "conll")
+    fits_conll = all(e.text is None and are_disjoint(e.spans) for e in data.examples)
+    kind = arguments.format or ("conll" if fits_conll else "jsonl")
     parts = {
         str(Path(arguments.output, name + OUTPUT_FORMATS[kind])): examples
         for name, examples in result._asdict().items()

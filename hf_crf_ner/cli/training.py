@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from hf_crf_ner.cli.declared import add_flags, flag_of, given
 from hf_crf_ner.cli.parsers import Files
-from hf_crf_ner.cli.shared_options import add_corpus_options, add_reading, parts_loader, teller
+from hf_crf_ner.cli.shared_options import (
+    add_corpus_options,
+    add_reading,
+    keep_overlaps,
+    parts_loader,
+    teller,
+)
 from hf_crf_ner.core.encoders.hashed.options import HashEncoder
 from hf_crf_ner.core.encoders.naming import resolve_encoder
 from hf_crf_ner.core.saving.folders import CHECKPOINTS, check_target, is_movable
@@ -89,6 +95,8 @@ def run(arguments: Namespace) -> None:
 def _read_parts(arguments: Namespace) -> Parts:
     if arguments.private and arguments.push_to_hub is None:
         raise NerError("--private applies only with --push-to-hub; leave it out.")
+    if "nested" in arguments:
+        keep_overlaps(arguments)
     load = parts_loader(arguments, arguments.data, arguments.dev, arguments.test)
     parts = load(arguments.data)
     if arguments.dev is not None:

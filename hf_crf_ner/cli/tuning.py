@@ -9,7 +9,7 @@ from hf_crf_ner.cli.shared_options import (
     add_corpus_options,
     add_reading,
     add_saved_model,
-    load_model,
+    model_loader,
     parts_loader,
     say,
 )
@@ -39,8 +39,9 @@ def run(arguments: Namespace) -> None:
     elif Path(arguments.model, "config.json").exists() and not is_model(Path(arguments.model)):
         raise NerError(f"{arguments.model!r} is not ours to overwrite; give a new folder with -o.")
     options = TuningOptions(**given(arguments, TuningOptions))
-    dev = parts_loader(arguments, arguments.dev)(arguments.dev).held_out("dev")
-    tagger, output = load_model(arguments), arguments.output or arguments.model
+    load, load_tagger = parts_loader(arguments, arguments.dev), model_loader(arguments)
+    dev = load(arguments.dev).held_out("dev")
+    tagger, output = load_tagger(), arguments.output or arguments.model
 
     from hf_crf_ner.tagger import scorer_of
     from hf_crf_ner.tuning.retuning import retuning_report

@@ -7,12 +7,16 @@ from typing import Any, ClassVar, Self
 
 from transformers import AutoConfig, PreTrainedConfig
 
+from hf_crf_ner.core.decoding.arrangement import FLAT, NESTED, Arrangement
 from hf_crf_ner.core.decoding.calibration import Calibration
 from hf_crf_ner.core.decoding.decoders import Decoder
+from hf_crf_ner.core.decoding.stacking import check_depth
 from hf_crf_ner.core.format import (
+    FLAT_FORMAT_VERSION,
     FORMAT_VERSION,
     HEADS,
     MODEL_TYPE,
+    NESTED_FORMAT_VERSION,
     POOLINGS,
     SAVED_DECODERS,
     UNITS,
@@ -21,6 +25,7 @@ from hf_crf_ner.core.text.errors import NerError, check_choice, warn
 from hf_crf_ner.core.text.hiding import MODES
 from hf_crf_ner.core.text.segmentation import Segmentation
 from hf_crf_ner.core.text.tagset import TagSet
+from hf_crf_ner.core.text.values import as_whole
 
 TOKEN_KEYS = ("bos_token_id", "eos_token_id", "pad_token_id")  # Trainer adds them to any config.
 
@@ -34,9 +39,10 @@ class CrfNerConfig(PreTrainedConfig):
     model_type = MODEL_TYPE
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = FLAT_FORMAT_VERSION
     head: str = "crf"
     constrained: bool = True
+    nesting_depth: int = 1
 
     encoder_config: Any = None
     encoder_name: str | None = None
@@ -84,6 +90,10 @@ class CrfNerConfig(PreTrainedConfig):
         if self.encoder_config is not None:
             self.encoder_config = own_copy(self._as_config(self.encoder_config))
         super().__post_init__(**kwargs)  # type: ignore[no-untyped-call]
+        if as_whole("nesting_depth", self.nesting_depth) > 1:
+            check_nestable(self.head, constrained=self.constrained)
+            check_depth(self.nesting_depth, len(self.id2label or ()))
+            self.format_version = max(version, NESTED_FORMAT_VERSION)
 
     def _as_config(self, given: PreTrainedConfig | dict[str, Any]) -> PreTrainedConfig:
         if not isinstance(given, dict):
@@ -98,6 +108,12 @@ class CrfNerConfig(PreTrainedConfig):
     def get_text_config(self, decoder: bool | None = None, encoder: bool | None = None) -> Self:
         """This config itself. transformers would take the field `decoder` for another one."""
         return self
+
+
+def check_nestable(head: str, *, constrained: bool) -> None:
+    if head != "crf" or not constrained:
+        rival = f"head={head!r}" if head != "crf" else "constrained=False"
+        raise NerError(f"Nested entities need the constrained CRF head; leave out {rival}.")
 
 
 def own_copy(encoder_config: PreTrainedConfig) -> PreTrainedConfig:
@@ -120,6 +136,10 @@ def tagset_of(config: CrfNerConfig) -> TagSet:
 
 
 _tagset = lru_cache(maxsize=32)(TagSet)
+
+
+def arrangement_for(config: CrfNerConfig) -> Arrangement:
+    return FLAT if config.nesting_depth == 1 else NESTED
 
 
 def padding_of(config: CrfNerConfig) -> int:

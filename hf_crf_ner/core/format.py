@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 MODEL_TYPE = "crf-ner"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # The newest that this code reads. A model is saved in the oldest that fits it.
+FLAT_FORMAT_VERSION = 2
+NESTED_FORMAT_VERSION = 3
 HEADS = ("crf", "softmax")
 SAVED_DECODERS = ("viterbi", "threshold")
 CORPUS_DECODERS = ("f1",)  # They choose for all the input together, so they are never saved.
@@ -14,8 +16,16 @@ UNITS = ("words", "parts", "characters")  # What a chain runs over, from the coa
 
 
 def is_model(folder: Path) -> bool:
+    return _fields(folder).get("model_type") == MODEL_TYPE
+
+
+def is_nested(folder: Path) -> bool:
+    return is_model(folder) and _fields(folder).get("nesting_depth", 1) != 1
+
+
+def _fields(folder: Path) -> dict[str, object]:
     try:
         config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError):
-        return False
-    return isinstance(config, dict) and config.get("model_type") == MODEL_TYPE
+        return {}
+    return config if isinstance(config, dict) else {}

@@ -7,6 +7,7 @@ from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.data.parsing.annotated import AnnotatedData
 from hf_crf_ner.data.parsing.fields import Record, rows_of
 from hf_crf_ner.data.parsing.options import ReadOptions
+from hf_crf_ner.data.parsing.overlaps import read_layers
 from hf_crf_ner.data.parsing.records import read_records
 from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.record_schema import wanted_columns
@@ -28,7 +29,10 @@ def read_frame(frame: Any, options: ReadOptions) -> AnnotatedData:
     wanted = set(wanted_columns(names, options))
     columns = {n: list(map(_plain, frame.iloc[:, i])) for i, n in enumerate(names) if n in wanted}
     records = [Record(number, row) for number, row in enumerate(rows_of(columns), 1)]
-    return AnnotatedData(NAME, [read_records(Source(NAME, options=options), "dataframe", records)])
+    file = read_layers(
+        lambda o: read_records(Source(NAME, options=o), "dataframe", records), options
+    )
+    return AnnotatedData(NAME, [file])
 
 
 def _plain(cell: Any) -> Any:

@@ -13,6 +13,7 @@ from hf_crf_ner.data.files.errors import unicode_problem
 from hf_crf_ner.data.parsing.annotated import AnnotatedData
 from hf_crf_ner.data.parsing.fields import Record, rows_of
 from hf_crf_ner.data.parsing.options import ReadOptions, check_labels
+from hf_crf_ner.data.parsing.overlaps import read_layers
 from hf_crf_ner.data.parsing.records import read_records
 from hf_crf_ner.data.parsing.source import Source
 
@@ -34,6 +35,7 @@ def to_dataset(
     The tags are a `ClassLabel`, with -1 for an unknown word, or strings if `class_label` is off.
     `labels` fixes their ids, as several splits or a model need. `scheme` is that of `labels`,
     else "bio". Document ids, text, offsets and scores get a column if any example has them.
+    The tags hold the outer entities, and `nested_spans` any others, which overlaps="keep" reads.
     """
     from datasets import Dataset, Features
 
@@ -108,5 +110,7 @@ def read_dataset(name: str, dataset: Any, options: ReadOptions) -> AnnotatedData
     if not records:
         return AnnotatedData(name, [])
     names = record_schema.class_names(dataset.features and dataset.features.to_dict())
-    source = Source(name, options=options)
-    return AnnotatedData(name, [read_records(source, "dataset", records, names)])
+    file = read_layers(
+        lambda o: read_records(Source(name, options=o), "dataset", records, names), options
+    )
+    return AnnotatedData(name, [file])

@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from itertools import zip_longest
 from statistics import median_low
 from typing import Any
 
 from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.example import Example
+from hf_crf_ner.core.text.nesting import by_depth, inside_another
 from hf_crf_ner.data.counting import count_types, names_of, sizes_of, unseen_share
 from hf_crf_ner.data.files.paths import (
     StrPath,
@@ -22,6 +24,7 @@ from hf_crf_ner.data.parsing.annotated import AnnotatedData
 from hf_crf_ner.data.parsing.options import ReadOptions
 from hf_crf_ner.data.reach import choose_segmentation, foreign_words
 from hf_crf_ner.data.reading import read_files, read_paths
+from hf_crf_ner.data.record_schema import any_overlap
 
 
 class Inspection:
@@ -109,6 +112,21 @@ def _describe(part: AnnotatedData) -> dict[str, Any]:
         "unknown_words": sum(len(example.unknown) for example in examples),
         "sentence_lengths": _lengths([len(example.words) for example in examples]),
         "entity_lengths": _lengths([s.end - s.start for e in examples for s in e.spans]),
+        **({"nesting": _nesting(examples)} if any_overlap(examples) else {}),
+    }
+
+
+def _nesting(examples: Sequence[Example]) -> dict[str, Any]:
+    nestings = [by_depth(example.spans) for example in examples]
+    layers = zip_longest(*(map(len, nesting.layers) for nesting in nestings), fillvalue=0)
+    sizes = list(map(sum, layers))
+    inner = sum(len(inside_another(example.spans)) for example in examples)
+    return {
+        "inner": inner,
+        "inner_share": inner / sum(len(example.spans) for example in examples),
+        "depth": len(sizes),
+        "by_depth": sizes,
+        "crossing": sum(len(nesting.crossing) for nesting in nestings),
     }
 
 
@@ -151,15 +169,21 @@ def _case_variants(parts: Sequence[AnnotatedData]) -> list[list[str]]:
 
 
 def _ambiguous_names(parts: Sequence[AnnotatedData]) -> list[dict[str, Any]]:
-    """Entity texts that have several types, the most frequent first."""
+    """Entity texts that have several types, the most frequent first.
+
+    Two types on the same words are no doubt, if every mention has both.
+    """
+    mentions: Counter[str] = Counter()
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     firsts: dict[tuple[str, str], dict[str, Any]] = {}
     for part in parts:
         for example, place in _placed(part):
-            for name, span in zip(names_of(example), example.spans, strict=True):
+            named = list(zip(names_of(example), example.spans, strict=True))
+            mentions.update({(span.start, span.end): name for name, span in named}.values())
+            for name, span in named:
                 counts[name][span.label] += 1
                 firsts.setdefault((name, span.label), place)
-    ambiguous = (name for name, labels in counts.items() if len(labels) > 1)
+    ambiguous = (name for name, labels in counts.items() if min(labels.values()) < mentions[name])
     return [
         {
             "text": name,

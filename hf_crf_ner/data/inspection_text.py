@@ -43,6 +43,12 @@ def _part(part: Finding, training: str | None) -> Iterator[str]:
     types = sorted(part["types"].items(), key=lambda item: -item[1])
     rows = [[figure(count), figure(count / part["entities"]), label] for label, count in types]
     yield from (f"    {row}" for row in format_rows(rows, names_last=True).split("\n") if row)
+    if nesting := part.get("nesting"):
+        inner = counted(nesting["inner"], "entity lies", "entities lie")
+        crossing = counted(nesting["crossing"], "crosses", "cross")
+        yield f"  {inner} inside another ({figure(nesting['inner_share'])}), and {crossing} another"
+        sizes = [figure(size) for size in nesting["by_depth"]]
+        yield f"  depth {nesting['depth']}; entities from the outside in: {' / '.join(sizes)}"
     if part["unseen_share"] is not None:
         yield f"  {figure(part['unseen_share'])} of its entities are unseen in {training}"
     if missing := part["types_missing_from_training"]:

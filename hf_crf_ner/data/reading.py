@@ -18,6 +18,7 @@ from hf_crf_ner.data.parsing.annotated import AnnotatedData, AnnotatedFile
 from hf_crf_ner.data.parsing.exports.annotators import join_annotators
 from hf_crf_ner.data.parsing.exports.empty_texts import with_empty_texts_noted
 from hf_crf_ner.data.parsing.options import ReadOptions
+from hf_crf_ner.data.parsing.overlaps import read_layers
 from hf_crf_ner.data.parsing.source import Source
 
 
@@ -37,7 +38,8 @@ def read(
     docs/reference/file-formats.md lists the formats. Whatever is not given is detected. `scheme`
     is "bio", "bioes", "biluo", "bmes", "iob1" or "io". Columns are named, or counted from 1 or
     from -1 backwards. `labels` names integer tags, in id order. `overlaps="longest"` keeps the
-    longest of overlapping entities. Each kind of repair or guess gives one counted `DataWarning`.
+    longest of overlapping entities, and "keep" all of them. Each kind of repair or guess gives
+    one counted `DataWarning`.
     """
     options = ReadOptions(format, encoding, scheme, word_column, tag_column, labels, overlaps)
     data = read_frame(path, options) if is_frame(path) else read_paths(path, options)
@@ -70,8 +72,12 @@ def read_file(path: str, options: ReadOptions) -> AnnotatedFile:
 def parse_content(path: str, content: bytes, options: ReadOptions) -> AnnotatedFile:
     if not content:
         raise file_error(path, "it is empty, with no words; name a file with annotated examples.")
-    source = Source(path, content, options)
-    return format_of(source).read(source)
+
+    def parsed(options: ReadOptions) -> AnnotatedFile:
+        source = Source(path, content, options)
+        return format_of(source).read(source)
+
+    return read_layers(parsed, options)
 
 
 def as_documents(files: Sequence[AnnotatedFile]) -> list[AnnotatedFile]:

@@ -8,10 +8,13 @@ from typing import Any
 
 from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.example import Example, tags_of
+from hf_crf_ner.core.text.nesting import are_disjoint, outermost
 from hf_crf_ner.core.text.schemes import UNKNOWN, scheme_tags
+from hf_crf_ner.core.text.spans import Span
 from hf_crf_ner.data.files.errors import shown
 from hf_crf_ner.data.parsing.column_names import (
     DOCUMENTS,
+    NESTED_TAGS,
     SPANS,
     TAGS,
     TEXTS,
@@ -20,12 +23,12 @@ from hf_crf_ner.data.parsing.column_names import (
     sentence_index,
 )
 from hf_crf_ner.data.parsing.exports.origins import ORIGIN_FIELDS
-from hf_crf_ner.data.parsing.fields import OFFSETS, SCORES, UNKNOWN_WORDS
+from hf_crf_ner.data.parsing.fields import NESTED_SPANS, OFFSETS, SCORES, UNKNOWN_WORDS
 from hf_crf_ner.data.parsing.options import ReadOptions
 
 NO_LABEL = -1  # What a `ClassLabel` holds for a word of unknown tag.
 _READ = {*DOCUMENTS, *SPANS, *TAGS, *TEXTS, *WORDS, *ORIGIN_FIELDS}
-_READ |= {OFFSETS, plain(SCORES), plain(UNKNOWN_WORDS)}
+_READ |= {OFFSETS, plain(SCORES), plain(UNKNOWN_WORDS), plain(NESTED_SPANS), NESTED_TAGS}
 
 
 def check_names(examples: Sequence[Example]) -> None:
@@ -46,10 +49,20 @@ def all_tags(examples: Sequence[Example], scheme: str) -> list[str]:
     return scheme_tags(sorted(types), scheme)
 
 
+def any_overlap(examples: Sequence[Example]) -> bool:
+    return not all(are_disjoint(example.spans) for example in examples)
+
+
 def tag_columns(
-    examples: Sequence[Example], scheme: str, labels: Sequence[str] | None = None
+    examples: Sequence[Example],
+    scheme: str,
+    labels: Sequence[str] | None = None,
+    corpus: Sequence[Example] = (),
 ) -> dict[str, list[Any]]:
-    """The columns that any example fills. With `labels`, the tags are ids."""
+    """The columns that any example fills. With `labels`, the tags are ids.
+
+    The tags hold the outer entities. The others have a column in every part of a `corpus`, or none.
+    """
     tags: list[list[Any]] = [tags_of(example, scheme) for example in examples]
     columns: dict[str, list[Any]] = {
         "doc_id": [example.doc_id for example in examples],
@@ -59,6 +72,8 @@ def tag_columns(
         OFFSETS: [None if e.offsets is None else list(map(list, e.offsets)) for e in examples],
         SCORES: [_scores(example) for example in examples],
     }
+    if any_overlap(corpus or examples):
+        columns[NESTED_SPANS] = [_beyond_tags(example) for example in examples]
     return {
         name: values
         for name, values in columns.items()
@@ -75,8 +90,21 @@ def _ids(tags: Sequence[Sequence[str]], labels: Sequence[str]) -> list[list[int]
 
 
 def _scores(example: Example) -> list[float | None] | None:
-    scores = [None if span.score is None else float(span.score) for span in example.spans]
+    scores = list(map(_score, outermost(example.spans)))
     return scores if any(score is not None for score in scores) else None
+
+
+def _score(span: Span) -> float | None:
+    return None if span.score is None else float(span.score)
+
+
+def _beyond_tags(example: Example) -> list[dict[str, Any]]:
+    tagged = set(outermost(example.spans))
+    return [
+        {"start": span.start, "end": span.end, "label": span.label, "score": _score(span)}
+        for span in example.spans
+        if span not in tagged
+    ]
 
 
 def class_names(features: object) -> dict[str, list[str]]:
@@ -118,6 +146,8 @@ def features_of(columns: Sequence[str], labels: Sequence[str] | None) -> dict[st
         return {"feature": feature, "_type": "List"}
 
     tag = value("string") if labels is None else {"names": list(labels), "_type": "ClassLabel"}
+    position, name = value("int64"), value("string")
+    span = {"start": position, "end": position, "label": name, "score": value("float64")}
     types = {
         "doc_id": value("string"),
         "text": value("string"),
@@ -125,5 +155,6 @@ def features_of(columns: Sequence[str], labels: Sequence[str] | None) -> dict[st
         "ner_tags": listed(tag),
         OFFSETS: listed(listed(value("int64"))),
         SCORES: listed(value("float64")),
+        NESTED_SPANS: listed(span),
     }
     return {column: types[column] for column in columns}

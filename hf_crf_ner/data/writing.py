@@ -43,6 +43,7 @@ def write(
     offsets), "parquet" or "spacy"; left out, it follows the suffix. For an annotation tool it is
     "label-studio", "doccano" or "brat", which makes a new folder. The configs of Label Studio and
     brat offer `types` besides those in the examples. A name that ends in .gz is compressed.
+    Where entities nest, "conll" gets the outer ones, with a warning; the others keep all.
     The file is replaced in one step, so a failure leaves its previous content whole.
     """
     listed = checked_examples(examples, "examples")

@@ -5,6 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypedDict
 
+from hf_crf_ner.core.decoding.arrangement import FLAT
+from hf_crf_ner.core.decoding.calibration import Calibration
+from hf_crf_ner.core.encoders.kinds import kind_named
+from hf_crf_ner.core.encoders.naming import resolve_encoder
 from hf_crf_ner.core.tagging.passages import Passage
 from hf_crf_ner.core.text.errors import counted, printable, warn
 from hf_crf_ner.core.text.example import Example, character_spans, is_raw
@@ -12,9 +16,17 @@ from hf_crf_ner.core.text.options import with_keywords
 from hf_crf_ner.core.text.spans import Span
 from hf_crf_ner.data.counting import count_types
 from hf_crf_ner.data.parts import Data
-from hf_crf_ner.labelling.doubts import Doubt, beliefs_in, doubts_about, extent
+from hf_crf_ner.labelling.doubts import (
+    Belief,
+    Doubt,
+    beliefs_in,
+    doubts_about,
+    extent,
+    nested_doubts,
+)
 from hf_crf_ner.training.folds.fitting import HeldOut, out_of_fold
 from hf_crf_ner.training.folds.options import APPLICABLE, FoldOptions
+from hf_crf_ner.training.options import DEFAULT_ENCODER
 
 # On each side of a suspect. It takes in a sentence, but does not repeat a book for each suspect.
 _CONTEXT_WORDS, _CONTEXT_CHARACTERS = 100, 600
@@ -49,11 +61,17 @@ def audit(data: Data, **options: Any) -> list[Suspect]:
     them. `folds` models are trained, on one pass of a frozen `encoder`; the other options are those
     of `train`. docs/guides/auditing.md has the details.
     """
-    folds = out_of_fold(data, options)
+    folds = out_of_fold(data, _as_ranked(options))
     learnt = [count_types(fold.train).keys() for fold in folds]
     _warn_of_unlearnt(folds[0].tagset.types, learnt)
     suspects = [s for pair in zip(folds, learnt, strict=True) for s in _suspects_in(*pair)]
     return sorted(suspects, key=lambda suspect: (-suspect["score"], suspect["example"]))
+
+
+def _as_ranked(options: dict[str, Any]) -> dict[str, Any]:
+    """The ranking was tuned on plain fits over all layers, and finds less with others."""
+    kind = kind_named(resolve_encoder(options.get("encoder", DEFAULT_ENCODER)))
+    return {"plain_fit": True} | ({"layers": "all"} if kind.has_layers else {}) | options
 
 
 def quote(example: Example, start: int, end: int) -> str:
@@ -73,16 +91,38 @@ def _warn_of_unlearnt(types: Sequence[str], learnt: Sequence[Collection[str]]) -
 
 
 def _suspects_in(fold: HeldOut, learnt: Collection[str]) -> Iterator[Suspect]:
-    data = fold.assessment.data
-    sentences = zip(data.labelled(), fold.assessment.posteriors.rows(beliefs_in), strict=True)
-    doubts = (doubts_about(*pair, fold.tagset, learnt) for pair in sentences)
+    data, is_flat = fold.assessment.data, fold.assessment.posteriors.arrangement is FLAT
+    doubts = (_flat_doubts if is_flat else _nested_doubts)(fold, learnt)
+    locate = _located if is_flat else _located_as_cut
     for index, example, passage in zip(fold.indices, data.examples, data.passages, strict=True):
         labels = character_spans(example) if is_raw(example) else example.spans
         for first, own in zip(passage.firsts, islice(doubts, len(passage.sentences)), strict=True):
             for doubt in own:
-                located = _located(doubt, passage._replace(firsts=[first]), labels)
+                located = locate(doubt, passage._replace(firsts=[first]), labels)
                 if located.gold != located.suggested:  # They may differ only inside a given word.
                     yield _suspect(index, example, located)
+
+
+def _flat_doubts(fold: HeldOut, learnt: Collection[str]) -> Iterator[list[Doubt]]:
+    sentences = zip(fold.assessment.data.labelled(), _beliefs(fold), strict=True)
+    return (doubts_about(*pair, fold.tagset, learnt) for pair in sentences)
+
+
+def _nested_doubts(fold: HeldOut, learnt: Collection[str]) -> Iterator[list[Doubt]]:
+    sentences = fold.assessment.data.labelled()
+    gold = fold.assessment.scored([sentence.spans for sentence in sentences], Calibration())
+    triples = zip(sentences, gold, _beliefs(fold), strict=True)
+    return (nested_doubts(*triple, learnt) for triple in triples)
+
+
+def _beliefs(fold: HeldOut) -> list[Belief]:
+    return fold.assessment.posteriors.rows(beliefs_in)
+
+
+def _located_as_cut(doubt: Doubt, sentence: Passage, labels: Sequence[Span]) -> Doubt:
+    """Among nested `labels`, its words do not tell which are in doubt."""
+    gold, suggested = sentence.located([doubt.gold]), sentence.located([doubt.suggested])
+    return doubt._replace(gold=gold, suggested=suggested)
 
 
 def _located(doubt: Doubt, sentence: Passage, labels: Sequence[Span]) -> Doubt:

@@ -36,10 +36,12 @@ class Text(NamedTuple):
         except NerError as error:
             raise file_error(self.place, error) from None
 
-    def with_spans(self, spans: Sequence[Span]) -> Example:
+    def with_spans(self, spans: Sequence[Span], overlaps: str) -> Example:
         """`spans` are in the positions of its passage."""
         if self.words is not None:
-            return Example(self.words.words, spans, doc_id=self.doc_id, place=self.place)
+            return Example(
+                self.words.words, spans, doc_id=self.doc_id, place=self.place, overlaps=overlaps
+            )
         offsets = split_words(self.content, [edge for s in spans for edge in (s.start, s.end)])
         return Example(
             [self.content[start:end] for start, end in offsets],
@@ -48,6 +50,7 @@ class Text(NamedTuple):
             text=self.content,
             offsets=offsets,
             place=self.place,
+            overlaps=overlaps,
         )
 
 

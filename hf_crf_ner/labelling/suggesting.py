@@ -60,7 +60,7 @@ def suggest_among(
     for batch, passages in _batches(scorer, chosen):
         for text, entities in zip(batch, tag_passages(scorer, passages, None, None), strict=True):
             spans = [Span(e.start, e.end, e.label, e.score) for e in entities]
-            examples.append(text.with_spans(spans))
+            examples.append(text.with_spans(spans, scorer.arrangement.overlaps))
     return examples
 
 

@@ -45,7 +45,7 @@ function describeHits() {
   // An entity may lie in several parts of a long sentence.
   const starts = { gold: new Set(), predicted: new Set() };
   for (const { passage, marks } of hits) {
-    for (const mark of marks) starts[mark.side].add(`${passage.sentenceNumber} ${mark.start}`);
+    for (const mark of marks) starts[mark.side].add(`${passage.sentenceNumber} ${mark.start} ${mark.end} ${mark.label}`);
   }
   const sides = controls.side.value ? [controls.side.value] : ["gold", "predicted"];
   const counts = sides.map((side) => `${thousands(starts[side].size)} ${side}`).join(" and ");

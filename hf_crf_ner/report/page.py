@@ -15,7 +15,7 @@ from hf_crf_ner.core.decoding.thresholds import Threshold
 from hf_crf_ner.core.text.errors import counted, printable
 from hf_crf_ner.core.text.example import Example, checked_examples
 from hf_crf_ner.report.confusion import confusion_matrix
-from hf_crf_ner.report.passages import list_passages
+from hf_crf_ner.report.passages import GROUPS, list_passages
 from hf_crf_ner.report.places import short_places
 from hf_crf_ner.report.verdicts import ERRORS, Kind, compare
 from hf_crf_ner.scoring.alignment import check_aligned
@@ -24,9 +24,9 @@ from hf_crf_ner.scoring.evaluation.changes import Predictions
 from hf_crf_ner.scoring.evaluation.counts import units_of
 from hf_crf_ner.scoring.evaluation.result import evaluation_of
 from hf_crf_ner.scoring.evaluation.summary import resampled
-from hf_crf_ner.scoring.novelty import SUBSETS, TrainingMemory
+from hf_crf_ner.scoring.novelty import TrainingMemory
 from hf_crf_ner.scoring.scores import breakdown_of
-from hf_crf_ner.scoring.table import percent, tally_cells
+from hf_crf_ner.scoring.table import crossing_notes, percent, tally_cells
 
 _SCRIPTS = ("passages.js", "filters.js", "plots.js")  # One module, in this order.
 
@@ -73,7 +73,7 @@ def render_report(
         "labels": [printable(label) for label in labels + unscored],
         "kinds": [kind.text for kind in Kind],
         "errors": [kind.text for kind in ERRORS],
-        "subsets": SUBSETS,
+        "subsets": GROUPS,
         "places": short_places(gold),
         "passages": list_passages(comparisons, labels + unscored, memory, gold_scores),
     }
@@ -83,6 +83,7 @@ def render_report(
         breakdown=breakdown,
         intervals=scores.intervals,
         resampled=resampled(units_of(gold)).replace("\n", " "),
+        crossing=crossing_notes(breakdown),
         labels=labels,
         gold_kinds=Counter(v.kind for comparison in comparisons for v in comparison.gold),
         predicted_kinds=Counter(v.kind for comparison in comparisons for v in comparison.predicted),

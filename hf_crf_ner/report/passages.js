@@ -62,28 +62,41 @@ function textNodes({ text, found, unknown }, from, to) {
   });
 }
 
-function markNode(mark, isCounted, words) {
+function markNode(mark, isCounted) {
   const tag = element("span", "tag", element("bdi", "", mark.label));
   tag.dir = "ltr";
   if (mark.probability !== null) tag.append(` ${mark.probability.toFixed(2)}`);
   if (mark.kind !== "correct") tag.append(" ", element("b", "", mark.kind));
   const style = mark.kind.replace(" ", "-") + (isCounted ? " counted" : "");
-  return element("mark", style, element("span", "words", ...words), " ", tag);
+  return element("mark", style, element("span", "words"), " ", tag);
 }
 
-function sideNodes(name, { passage, marks: counted }, marks, view) {
+// Each of `marks` comes before those inside it. Those that cross another get a line of their own.
+function sideNodes(name, hit, marks, view) {
+  const { passage, marks: counted } = hit;
   const line = element("dd", "", passage.start ? "… " : "");
   line.dir = "auto";
+  const open = [{ node: line, end: Infinity, to: view.text.length }];
+  const crossing = [];
   let done = 0;
+  const fill = ({ node }, to) => node.append(...textNodes(view, done, (done = to)));
+  const close = () => fill(open.at(-1), open.pop().to);
   for (const mark of marks) {
+    while (open.at(-1).end <= mark.start) close();
+    if (open.at(-1).end < mark.end) {
+      crossing.push(mark);
+      continue;
+    }
     const [from] = view.ranges[Math.max(mark.start, passage.start) - passage.start];
     const [, to] = view.ranges[Math.min(mark.end, passage.end) - passage.start - 1];
-    line.append(...textNodes(view, done, from), markNode(mark, counted.includes(mark), textNodes(view, from, to)));
-    done = to;
+    const node = markNode(mark, counted.includes(mark));
+    fill(open.at(-1), from);
+    open.at(-1).node.append(node);
+    open.push({ node: node.firstChild, end: mark.end, to });
   }
-  line.append(...textNodes(view, done, view.text.length));
+  while (open.length) close();
   if (passage.end < passage.sentenceLength) line.append(" …");
-  return [element("dt", "", name), line];
+  return [element("dt", "", name), line, ...(crossing.length ? sideNodes("crossing", hit, crossing, view) : [])];
 }
 
 function headingNode({ passage, marks, confidence }) {

@@ -10,7 +10,11 @@ from hf_crf_ner.core.text.errors import printable
 from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.core.text.spans import Span
 from hf_crf_ner.report.verdicts import Comparison, Kind, Verdict
+from hf_crf_ner.scoring.breakdown import LEVELS
+from hf_crf_ner.scoring.matching import inner_sides
 from hf_crf_ner.scoring.novelty import SUBSETS, TrainingMemory
+
+GROUPS = (*SUBSETS, *LEVELS)  # Of entities, each with a score of its own.
 
 # A longer sentence is listed in parts, so that a page of the list has a bounded size.
 LONGEST_PASSAGE = 100
@@ -26,7 +30,7 @@ class Mark(NamedTuple):
     label: int
     kind: Kind
     taken_for: int | None  # The predicted type of a gold span whose type was mistaken.
-    subsets: int  # Bit i is set if the span counts in the score of SUBSETS[i].
+    subsets: int  # Bit i is set if the span counts in the score of GROUPS[i].
     probability: float | None
     confidence: float | None  # How sure the model is of its own reading of these words.
 
@@ -58,6 +62,8 @@ def list_passages(
         scores = None if gold_scores is None else gold_scores[index]
         gold, predicted = _marks(comparison, numbers, memory, scores)
         words, unknown = comparison.example.words, comparison.example.unknown
+        cuts = list(_cuts(words, [*gold, *predicted]))
+        parts = zip(pairwise(cuts), _by_part(gold, cuts), _by_part(predicted, cuts), strict=True)
         passages.extend(
             Passage(
                 sentence_number=index + 1,
@@ -67,10 +73,10 @@ def list_passages(
                 joined=_joined(comparison.example, start, end),
                 characters=_characters(comparison.example, start, end),
                 unknown=[position for position in range(start, end) if position in unknown],
-                gold=_touching(gold, start, end),
-                predicted=_touching(predicted, start, end),
+                gold=gold_marks,
+                predicted=predicted_marks,
             )
-            for start, end in pairwise(_cuts(words, [*gold, *predicted]))
+            for (start, end), gold_marks, predicted_marks in parts
         )
     return passages
 
@@ -123,12 +129,15 @@ def _scored(mark: Mark, probability: float, confidence: float) -> Mark:
 
 
 def _subset_bits(comparison: Comparison, memory: TrainingMemory | None) -> list[Counter[Span]]:
+    gold = comparison.example.spans
+    kept = [span for span, kind, _ in comparison.predicted if kind is not Kind.NOT_JUDGED]
+    groups = memory.subsets(comparison.example, kept) if memory else {}
+    groups["inner"] = inner_gold, inner_kept = inner_sides(gold, kept)
+    groups["outer"] = [*set(gold).difference(inner_gold)], [*set(kept).difference(inner_kept)]
     sides = [Counter[Span](), Counter[Span]()]
-    if memory:
-        kept = [span for span, kind, _ in comparison.predicted if kind is not Kind.NOT_JUDGED]
-        for name, members in memory.subsets(comparison.example, kept).items():
-            for bits, spans in zip(sides, members, strict=True):
-                bits.update(dict.fromkeys(spans, 1 << SUBSETS.index(name)))
+    for name, members in groups.items():
+        for bits, spans in zip(sides, members, strict=True):
+            bits.update(dict.fromkeys(spans, 1 << GROUPS.index(name)))
     return sides
 
 
@@ -149,6 +158,10 @@ def _cuts(words: Sequence[str], marks: Sequence[Mark]) -> Iterator[int]:
     yield len(words)
 
 
-def _touching(marks: list[Mark], start: int, end: int) -> list[Mark]:
-    first = bisect_right(marks, start, key=lambda mark: mark.end)
-    return marks[first : bisect_left(marks, end, key=lambda mark: mark.start)]
+def _by_part(marks: Sequence[Mark], cuts: Sequence[int]) -> list[list[Mark]]:
+    """The marks that touch each part between `cuts`, each before those inside it."""
+    parts: list[list[Mark]] = [[] for _ in cuts[1:]]
+    for mark in sorted(marks, key=lambda mark: (mark.start, -mark.end)):
+        for part in parts[bisect_right(cuts, mark.start) - 1 : bisect_left(cuts, mark.end)]:
+            part.append(mark)
+    return parts

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.core.text.spans import Span
-from hf_crf_ner.scoring.matching import CRITERIA, judged, overlaps
+from hf_crf_ner.scoring.matching import CRITERIA, judged, paired
 
 
 class Kind(IntEnum):
@@ -28,7 +28,7 @@ ERRORS = (Kind.MISSED, Kind.SPURIOUS, Kind.WRONG_TYPE, Kind.WRONG_BOUNDARY)
 
 
 class Verdict(NamedTuple):
-    """`rivals` are the spans of the other side that overlap `span`."""
+    """`rivals` are the spans of the other side that are paired with `span`."""
 
     span: Span
     kind: Kind
@@ -44,8 +44,8 @@ class Comparison(NamedTuple):
 
 
 def compare(example: Example, predicted: Sequence[Span]) -> Comparison:
-    """Judge the ordered, disjoint spans `predicted` and those of `example` by each other."""
-    pairs = list(overlaps(example.spans, predicted))
+    """Judge the ordered spans `predicted` and those of `example` by each other."""
+    pairs = paired(example.spans, predicted)
     kept = set(judged(example, predicted))
     return Comparison(
         example,
@@ -70,7 +70,7 @@ def _verdicts(
 
 
 def _kind(span: Span, rival: Span) -> Kind:
-    # Spans of one side are disjoint, so a rival with the same boundaries is the only one.
+    # The rivals of a span are disjoint, so one with the same boundaries is the only one.
     if not CRITERIA["boundary"](span, rival):
         return Kind.WRONG_BOUNDARY
     return Kind.CORRECT if span.label == rival.label else Kind.WRONG_TYPE

@@ -29,6 +29,7 @@ def with_character_spans(gold: Example, spans: Sequence[Span]) -> tuple[Example,
         text=text,
         offsets=offsets,
         place=gold.place,
+        overlaps=gold.overlaps,
     )
     return cut, with_predictions(cut, onto_words(spans, offsets))
 

@@ -1,13 +1,19 @@
 """When a predicted span matches a gold one, and the counts that follow."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from hf_crf_ner.core.text.example import Example
+from hf_crf_ner.core.text.nesting import are_disjoint, inside_another
 from hf_crf_ner.core.text.spans import Span
 
-# What each criterion asks of a gold and a predicted span that overlap.
+Pair = tuple[Span, Span]
+_START = attrgetter("start")
+
+# What each criterion asks of a gold and a predicted span that are `paired`.
 CRITERIA: dict[str, Callable[[Span, Span], bool]] = {
     "strict": lambda gold, predicted: gold == predicted,
     "boundary": lambda gold, predicted: (gold.start, gold.end) == (predicted.start, predicted.end),
@@ -26,13 +32,18 @@ class Tally:
     matched_predicted: int = 0
 
     def add(self, gold: Sequence[Span], predicted: Sequence[Span], criterion: str) -> None:
-        """Count one sentence, whose spans are in order and disjoint on each side."""
-        matches = CRITERIA[criterion]
-        pairs = [pair for pair in overlaps(gold, predicted) if matches(*pair)]
+        """Count one sentence, whose spans are in order on each side."""
+        self.add_paired(gold, predicted, paired(gold, predicted), criterion)
+
+    def add_paired(
+        self, gold: Sequence[Span], predicted: Sequence[Span], pairs: Sequence[Pair], criterion: str
+    ) -> None:
+        """The same, for a caller that counts one sentence in several ways."""
         self.gold += len(gold)
         self.predicted += len(predicted)
-        self.matched_gold += len({span.start for span, _ in pairs})
-        self.matched_predicted += len({span.start for _, span in pairs})
+        if matching := [pair for pair in pairs if CRITERIA[criterion](*pair)]:
+            self.matched_gold += len({id(span) for span, _ in matching})  # Hashing one is slow.
+            self.matched_predicted += len({id(span) for _, span in matching})
 
     @property
     def precision(self) -> float:
@@ -54,32 +65,76 @@ def _ratio(part: float, whole: float) -> float:
     return part / whole if whole else 0.0
 
 
-def overlaps(gold: Sequence[Span], predicted: Sequence[Span]) -> Iterator[tuple[Span, Span]]:
-    """Every pair that shares a word, in one sweep. Each side is in order and disjoint."""
-    g = p = 0
-    while g < len(gold) and p < len(predicted):
-        if gold[g].start < predicted[p].end and predicted[p].start < gold[g].end:
-            yield gold[g], predicted[p]
-        if gold[g].end <= predicted[p].end:
-            g += 1
-        else:
-            p += 1
+def paired(gold: Sequence[Span], predicted: Sequence[Span]) -> list[Pair]:
+    """The (gold, predicted) pairs that may match. Each side is in the order of its starts.
+
+    Spans that share a word pair up, the closest first, but none with two that overlap each other.
+    So where nothing nests all of them do, and an exact match is never shared.
+    """
+    if not gold or not predicted:
+        return []
+    pairs = [(span, other) for span in gold for other in _starting_in(predicted, span, 0)]
+    pairs += [(other, span) for span in predicted for other in _starting_in(gold, span, 1)]
+    if are_disjoint(gold) and are_disjoint(predicted):
+        return pairs
+    of_gold, of_predicted = defaultdict[Span, list[Span]](list), defaultdict[Span, list[Span]](list)
+    kept = []
+    for left, right in sorted(pairs, key=_closeness):
+        if _fits(right, of_gold[left]) and _fits(left, of_predicted[right]):
+            insort(of_gold[left], right, key=_START)
+            insort(of_predicted[right], left, key=_START)
+            kept.append((left, right))
+    return kept
+
+
+def _starting_in(spans: Sequence[Span], outer: Span, skipped: int) -> Sequence[Span]:
+    first = bisect_left(spans, outer.start + skipped, key=_START)
+    return spans[first : bisect_left(spans, outer.end, first, key=_START)]
+
+
+def _closeness(pair: Pair) -> tuple[bool, bool, float, Pair]:
+    """The same words go first, then the same type, then the larger share of words in common."""
+    gold, predicted = pair
+    first, second, third, last = sorted((gold.start, gold.end, predicted.start, predicted.end))
+    share = (third - second) / (last - first)
+    return share < 1, gold.label != predicted.label, -share, pair
+
+
+def _fits(span: Span, disjoint: Sequence[Span]) -> bool:
+    after = bisect_left(disjoint, span.end, key=_START)
+    return not after or disjoint[after - 1].end <= span.start
 
 
 def judged(example: Example, spans: Iterable[Span]) -> list[Span]:
-    """The disjoint predictions `spans` that the gold `example` shows to be right or wrong.
+    """The predictions `spans` that the gold `example` shows to be right or wrong.
 
-    One that touches an unknown word and overlaps no gold span may be either, so it is left
+    One that touches an unknown word and pairs with no gold span may be either, so it is left
     out. The rest are returned in order.
     """
-    ordered = sorted(spans, key=lambda span: span.start)
+    ordered = sorted(spans, key=_START)
     if not example.unknown:
         return ordered
-    on_gold = {span for _, span in overlaps(example.spans, ordered)}
+    on_gold = {span for _, span in paired(example.spans, ordered)}
     return [
         span
         for span in ordered
         if span in on_gold or example.unknown.isdisjoint(range(span.start, span.end))
+    ]
+
+
+def inner_sides(gold: Sequence[Span], predicted: Sequence[Span]) -> tuple[list[Span], list[Span]]:
+    """The spans of each ordered side that count in the inner score. The others are outer.
+
+    A prediction goes with its closest gold span, so a right one counts where that one does.
+    """
+    if are_disjoint(gold) and are_disjoint(predicted):
+        return [], []
+    in_gold, in_predicted = inside_another(gold), inside_another(predicted)
+    closest = {right: left for left, right in reversed(paired(gold, predicted))}
+    return [span for span in gold if span in in_gold], [
+        span
+        for span in predicted
+        if (closest[span] in in_gold if span in closest else span in in_predicted)
     ]
 
 

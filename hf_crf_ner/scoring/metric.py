@@ -1,6 +1,7 @@
 """Entity scores as an `evaluate` metric. No other module imports that library."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import datasets
@@ -9,6 +10,7 @@ import evaluate
 from hf_crf_ner.core.text.errors import NerError, check_choice
 from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.core.text.schemes import SCHEMES, UNKNOWN, detect_scheme
+from hf_crf_ner.core.text.spans import Span, covered
 from hf_crf_ner.scoring import tag_rows
 from hf_crf_ner.scoring.predictions import overall_scores
 from hf_crf_ner.scoring.scores import score
@@ -17,7 +19,8 @@ from hf_crf_ner.scoring.tag_rows import Rows
 _SCHEME_NAMES = {"IOB2": "bio", "IOBES": "bioes", "BILOU": "biluo"} | {s: s for s in SCHEMES}
 _INPUTS = """
 Args:
-    predictions, references: one list of tag strings for each sentence, in any scheme.
+    predictions, references: one list of tag strings for each sentence, in any scheme. Where
+        entities nest, a list of such lists, outermost first, or an Example.
     words, train: the words of every sentence added, and the training data as a list of Example.
         Together they add the scores of seen and unseen names.
     mode, scheme, suffix, zero_division: as in seqeval.
@@ -44,8 +47,8 @@ class NerScores(evaluate.Metric):  # type: ignore[misc]
         """Keep sentences for `compute`. A batch that is refused leaves nothing behind."""
         if others:
             raise NerError(f"`{min(others)}` cannot be added in batches; give it to compute().")
-        predicted = tag_rows.string_rows(predictions, "predictions")
-        gold = tag_rows.string_rows(references, "references")
+        predicted = tag_rows.stacked_rows(predictions, "predictions")
+        gold = tag_rows.stacked_rows(references, "references")
         tag_rows.check_lengths(predicted, gold, "predictions")
         super().add_batch(predictions=predicted, references=gold)
 
@@ -79,12 +82,13 @@ class NerScores(evaluate.Metric):  # type: ignore[misc]
         sample_weight: object = None,
     ) -> dict[str, Any]:
         _check_seqeval_options(mode, scheme, zero_division, sample_weight)
+        theirs, ours = tag_rows.unstacked(predictions), tag_rows.unstacked(references)
         if suffix:
-            predictions, references = tag_rows.prefixed(predictions), tag_rows.prefixed(references)
+            theirs, ours = [*map(tag_rows.prefixed, theirs)], [*map(tag_rows.prefixed, ours)]
         sentences = _sentences(words, train, references)
-        gold, predicted = _examples(sentences, predictions, references, scheme, mode is None)
+        gold, predicted = _examples(sentences, theirs, ours, scheme, mode is None)
         scores = score(gold, predicted, train).to_dict()
-        overall = overall_scores(scores, predictions, references)
+        overall = overall_scores(scores, theirs[0], ours[0])
         by_type = {
             label: {key: row[key] for key in ("precision", "recall", "f1")}
             | {"number": row["gold"]}
@@ -125,17 +129,29 @@ def _sentences(words: Rows | None, train: object, references: Rows) -> Rows:
 
 
 def _examples(
-    sentences: Rows, predictions: Rows, references: Rows, scheme: str | None, repair: bool
+    sentences: Rows,
+    predictions: Sequence[Rows],
+    references: Sequence[Rows],
+    scheme: str | None,
+    repair: bool,
 ) -> tuple[list[Example], list[Example]]:
-    """The gold examples and the predicted ones."""
-    tag_rows.check_tags(references, "references")
-    tag_rows.check_tags(predictions, "predictions")
-    ours = _SCHEME_NAMES[scheme] if scheme else detect_scheme(references)
-    theirs = ours if scheme else tag_rows.predicted_scheme(predictions, ours)
-    gold_spans = tag_rows.read_spans(references, ours, "references", repair=repair)
-    predicted_spans = tag_rows.read_spans(predictions, theirs, "predictions", repair=repair)
-    gold = [
-        Example(words, spans, unknown=(i for i, tag in enumerate(tags) if tag == UNKNOWN))
-        for words, spans, tags in zip(sentences, gold_spans, references, strict=True)
-    ]
-    return gold, list(map(Example, sentences, predicted_spans))
+    """The gold examples and the predicted ones, from the rows of each layer."""
+    for layers, argument in (references, "references"), (predictions, "predictions"):
+        for rows in layers:
+            tag_rows.check_tags(rows, argument)
+    ours = _SCHEME_NAMES[scheme] if scheme else detect_scheme([*chain(*references)])
+    theirs = ours if scheme else tag_rows.predicted_scheme([*chain(*predictions)], ours)
+    gold_spans = _spans(references, ours, "references", repair)
+    predicted_spans = _spans(predictions, theirs, "predictions", repair)
+    gold = list(map(_example, sentences, gold_spans, references[0]))
+    return gold, list(map(_example, sentences, predicted_spans))
+
+
+def _spans(layers: Sequence[Rows], scheme: str, argument: str, repair: bool) -> list[list[Span]]:
+    found = (tag_rows.read_spans(rows, scheme, argument, repair=repair) for rows in layers)
+    return [list(chain(*of_sentence)) for of_sentence in zip(*found, strict=True)]
+
+
+def _example(words: Sequence[str], spans: Sequence[Span], tags: Sequence[str] = ()) -> Example:
+    unknown = {position for position, tag in enumerate(tags) if tag == UNKNOWN}
+    return Example(words, spans, unknown=unknown and unknown - covered(spans), overlaps="keep")

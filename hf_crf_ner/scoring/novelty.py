@@ -5,7 +5,7 @@ from unicodedata import normalize
 
 from hf_crf_ner.core.text.example import Example, name_words
 from hf_crf_ner.core.text.spans import Span
-from hf_crf_ner.scoring.matching import overlaps
+from hf_crf_ner.scoring.matching import Pair, paired
 
 SUBSETS = ("seen", "unseen", "new_word")
 
@@ -27,9 +27,10 @@ class TrainingMemory:
         """The gold spans and the ordered predictions that count in each of `SUBSETS`."""
         seen = [span for span in gold.spans if self.has_seen(gold, span)]
         unseen = [span for span in gold.spans if not self.has_seen(gold, span)]
+        pairs = paired(gold.spans, predicted)
         return {
-            "seen": (seen, _clear_of(unseen, predicted)),
-            "unseen": (unseen, _clear_of(seen, predicted)),
+            "seen": (seen, _clear_of(set(unseen), predicted, pairs)),
+            "unseen": (unseen, _clear_of(set(seen), predicted, pairs)),
             "new_word": (
                 self._with_new_word(gold, gold.spans),
                 self._with_new_word(gold, predicted),
@@ -44,6 +45,6 @@ def _name(example: Example, span: Span) -> str:
     return " ".join(name_words(example, span))
 
 
-def _clear_of(removed: Sequence[Span], predicted: Sequence[Span]) -> list[Span]:
-    touching = {span for _, span in overlaps(removed, predicted)}
+def _clear_of(removed: set[Span], predicted: Sequence[Span], pairs: Sequence[Pair]) -> list[Span]:
+    touching = {span for gold, span in pairs if gold in removed}
     return [span for span in predicted if span not in touching]

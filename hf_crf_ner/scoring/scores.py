@@ -23,9 +23,10 @@ class Scores:
 
         The keys are `{strict,boundary,type,partial}_{precision,recall,f1}`, `macro_f1` and
         `per_type` (label -> `precision`, `recall`, `f1`, `gold`, `predicted`), and with
-        training data `{seen,unseen,new_word}_{precision,recall,f1}`.
+        training data `{seen,unseen,new_word}_{precision,recall,f1}`. Where entities nest there
+        are also `{outer,inner}_{precision,recall,f1}`.
         """
-        tallies = self._breakdown.criteria | self._breakdown.subsets
+        tallies = self._breakdown.criteria | self._breakdown.subsets | self._breakdown.levels
         micro = {
             f"{name}_{measure}": value
             for name, tally in tallies.items()

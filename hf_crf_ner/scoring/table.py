@@ -27,7 +27,7 @@ def tally_cells(tally: Tally) -> list[str]:
 
 
 def format_table(breakdown: Breakdown) -> str:
-    """One block each for the criteria, the subsets and the types."""
+    """One block each for the criteria, the subsets, the levels of nesting and the types."""
     return text_blocks(list(_blocks(breakdown)), _notes(breakdown))
 
 
@@ -67,6 +67,8 @@ def _blocks(breakdown: Breakdown) -> Iterator[Block]:
     if breakdown.subsets:
         named = {name.replace("_", " "): tally for name, tally in breakdown.subsets.items()}
         yield _block("Names (strict)", named)
+    if breakdown.levels:
+        yield _block("Nesting (strict)", breakdown.levels)
     if breakdown.types:
         macro = ["macro average", "", "", percent(breakdown.macro_f1)]
         yield [*_block("Type (strict)", breakdown.types), macro]
@@ -74,7 +76,13 @@ def _blocks(breakdown: Breakdown) -> Iterator[Block]:
 
 def _notes(breakdown: Breakdown) -> list[str]:
     left_out = f"Left out: {counted(breakdown.unjudged, 'prediction')} on unknown words."
-    return [left_out] if breakdown.unjudged else []
+    return [left_out] * bool(breakdown.unjudged) + crossing_notes(breakdown)
+
+
+def crossing_notes(breakdown: Breakdown) -> list[str]:
+    crosses = counted(breakdown.crossing, "gold entity crosses", "gold entities cross")
+    note = f"{crosses} another. All count, though a tagger can find only one of two that cross."
+    return [note] * bool(breakdown.crossing)
 
 
 def _block(heading: str, tallies: dict[str, Tally]) -> Block:

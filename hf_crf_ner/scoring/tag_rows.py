@@ -1,10 +1,19 @@
 """From rows of tag strings, as `evaluate` users hold them, to spans."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hf_crf_ner.core.text.errors import NerError, counted, warn
-from hf_crf_ner.core.text.schemes import SCHEMES, decode, detect_scheme, ill_formed, parse_tag
+from hf_crf_ner.core.text.example import Example, tags_of
+from hf_crf_ner.core.text.nesting import outermost
+from hf_crf_ner.core.text.schemes import (
+    SCHEMES,
+    decode,
+    detect_scheme,
+    encode,
+    ill_formed,
+    parse_tag,
+)
 from hf_crf_ner.core.text.spans import Span
 
 Rows = Sequence[Sequence[str]]
@@ -12,21 +21,53 @@ Rows = Sequence[Sequence[str]]
 # Taken for type names, these would give plausible and wrong scores.
 _NO_TYPE_NAME = re.compile(r"(?i)[bi]([-_:.].*)?|.*[-_][bi]|o|(label_)?-?\d+|\s*")
 _SUFFIXED = re.compile(r"^(.+)-([BIESLU])$")
+_STACKED = "\x1f"  # Between the tags of one word, since `evaluate` stores a string for each.
+
+
+def stacked_rows(sentences: object, argument: str) -> list[list[str]]:
+    """One string for each word. A sentence is a row of tags, a list of such, or an `Example`."""
+    stacked = []
+    for number, sentence in enumerate(_items(sentences, f"`{argument}`"), 1):
+        place = f"Sentence {number:,} of `{argument}`"
+        layers = [_strings(layer, place) for layer in _layers(sentence, place)]
+        if len(set(map(len, layers))) > 1:
+            raise NerError(f"{place} has rows of several lengths; give each a tag for every word.")
+        stacked.append([_STACKED.join(tags) for tags in zip(*layers, strict=True)])
+    return stacked
+
+
+def _layers(sentence: object, place: str) -> Iterator[object]:
+    if not isinstance(sentence, Example):
+        items = _items(sentence, place)
+        yield from items if items and all(isinstance(i, list | tuple) for i in items) else [items]
+        return
+    yield tags_of(sentence, "bio")
+    rest = set(sentence.spans)
+    while rest := rest.difference(outermost(rest)):
+        yield encode(outermost(rest), len(sentence.words), "bio")
+
+
+def unstacked(rows: Rows) -> list[Rows]:
+    """The rows of each layer, outermost first. A sentence that lacks the layer is empty there."""
+    sentences = [list(zip(*(word.split(_STACKED) for word in row), strict=False)) for row in rows]
+    depths = range(max([1, *map(len, sentences)]))
+    return [[layers[d] if d < len(layers) else () for layers in sentences] for d in depths]
 
 
 def string_rows(rows: object, argument: str) -> list[list[str]]:
     """`rows` as lists of strings, or an error that names `argument`."""
-    listed = []
-    for number, row in enumerate(_items(rows, f"`{argument}`"), 1):
-        place = f"Sentence {number:,} of `{argument}`"
-        items = _items(row, place)
-        if wrong := [item for item in items if not isinstance(item, str)]:
-            raise NerError(
-                f"{place} holds {wrong[0]!r}, which is not a string; look ids up in their list "
-                "of names, and leave out positions labelled -100."
-            )
-        listed.append([str(item) for item in items])
-    return listed
+    numbered = enumerate(_items(rows, f"`{argument}`"), 1)
+    return [_strings(row, f"Sentence {number:,} of `{argument}`") for number, row in numbered]
+
+
+def _strings(row: object, place: str) -> list[str]:
+    items = _items(row, place)
+    if wrong := [item for item in items if not isinstance(item, str)]:
+        advice = "look ids up in their list of names, and leave out positions labelled -100."
+        if isinstance(wrong[0], Span | Mapping):
+            advice = 'give spans in an Example(words, spans, overlaps="keep").'
+        raise NerError(f"{place} holds {wrong[0]!r}, which is not a string; {advice}")
+    return [str(item) for item in items]
 
 
 def _items(value: object, place: str) -> list[object]:

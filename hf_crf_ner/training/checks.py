@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from hf_crf_ner.core.text.context import context_groups
 from hf_crf_ner.core.text.errors import NerError, counted
-from hf_crf_ner.core.text.example import Example
+from hf_crf_ner.core.text.example import Example, placed_name
+from hf_crf_ner.core.text.nesting import are_disjoint, by_depth
 from hf_crf_ner.tuning.checks import check_dev
 
 
@@ -19,6 +20,30 @@ def entity_types(train: Sequence[Example], dev: Sequence[Example] | None) -> lis
     if dev is not None:
         check_dev(dev, types)
     return sorted(types)
+
+
+def check_overlaps(train: Sequence[Example], *, nested: bool) -> None:
+    for index, example in enumerate(() if nested else train):
+        if not are_disjoint(example.spans):
+            raise NerError(
+                f"{placed_name(f'Example {index}', example)} has entities that overlap; learn them "
+                'with nested=True (--nested), or read the data with overlaps="longest".'
+            )
+
+
+def nesting_depth(sentences: Sequence[Example]) -> int:
+    """How many chains deep a model must be, to learn them."""
+    return max([1, *(len(by_depth(sentence.spans).layers) for sentence in sentences)])
+
+
+def describe_nesting(train: Sequence[Example]) -> str:
+    nestings = [by_depth(example.spans) for example in train]
+    inner = sum(len(layer) for nesting in nestings for layer in nesting.layers[1:])
+    said = f"Nesting: {counted(inner, 'entity lies', 'entities lie')} inside another"
+    said += f", up to {nesting_depth(train)} deep." if inner else ", so the model is flat."
+    if crossing := sum(len(nesting.crossing) for nesting in nestings):
+        said += f" {counted(crossing, 'crosses', 'cross')} another, and cannot be learnt."
+    return said
 
 
 def check_groups(train: Sequence[Example], context_words: int, processes: int) -> None:

@@ -6,16 +6,29 @@ from typing import Any
 
 from transformers import TrainingArguments
 
+from hf_crf_ner.core.config import check_nestable
 from hf_crf_ner.core.encoders.interface import Encoder
 from hf_crf_ner.core.encoders.kinds import kind_named
 from hf_crf_ner.core.runtime.devices import choose_device
 from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.options import options_of
-from hf_crf_ner.training.options import FINETUNING, FROM_BASE, FROM_HUB, FROZEN, PRETRAINED, Options
+from hf_crf_ner.training.options import (
+    FINETUNING,
+    FINETUNING_LAYERS,
+    FROM_BASE,
+    FROM_HUB,
+    FROZEN,
+    PRETRAINED,
+    Options,
+)
 
 
 def checked_options(**given: Any) -> Options:
     options = Options(**given)
+    if options.nested:
+        check_nestable(options.head, constrained=options.constrained)
+        if options.base is not None:
+            raise NerError("A nested model cannot start from a `base`; leave one of them out.")
     if options.base is not None:  # The rest must wait until it is open.
         return options
     kind = kind_named(options.encoder)
@@ -34,6 +47,7 @@ def check_combination(options: Options, kind: type[Encoder]) -> None:
         PRETRAINED: kind.has_layers,
         FROZEN: not options.finetune,
         FINETUNING: options.finetune,
+        FINETUNING_LAYERS: options.finetune and kind.has_layers,
         FROM_HUB: has_base or kind.fetched_name(options.encoder) is not None,
         FROM_BASE: has_base,
     }

@@ -6,9 +6,10 @@ from dataclasses import KW_ONLY, MISSING, dataclass
 from typing import Any
 
 from hf_crf_ner.core.text.errors import NerError
-from hf_crf_ner.core.text.example import Example
+from hf_crf_ner.core.text.example import Example, with_words
 from hf_crf_ner.core.text.hiding import MODES, hidden
 from hf_crf_ner.core.text.options import TOGGLE, Kind, check_options, one_of, option
+from hf_crf_ner.core.text.spans import covered
 from hf_crf_ner.core.text.values import is_number
 
 _GROUP = "name dropout"
@@ -58,11 +59,10 @@ def drop_names(example: Example, dropout: NameDropout, draw: str) -> Example:
     if not dropout.rate or not example.spans:
         return example
     coin, words = random.Random(draw), list(example.words)
-    for span in example.spans:
-        for position in range(span.start, span.end):
-            if coin.random() < dropout.rate:
-                words[position] = hidden(words[position], dropout.mode)
-    return Example(words, example.spans, doc_id=example.doc_id, unknown=example.unknown)
+    for position in sorted(covered(example.spans)):
+        if coin.random() < dropout.rate:
+            words[position] = hidden(words[position], dropout.mode)
+    return with_words(example, words, example.spans, example.unknown)
 
 
 def drop_all(examples: Sequence[Example], dropout: NameDropout, seed: int) -> list[Example]:

@@ -46,6 +46,7 @@ PRETRAINED = "needs a pretrained encoder"
 FROM_HUB = "needs an encoder from the Hub"
 FROZEN = "is a penalty of the frozen fit, not of fine-tuning"
 FINETUNING = "applies only with `finetune`"
+FINETUNING_LAYERS = "applies only with `finetune` and a pretrained encoder"
 FROM_BASE = "applies only with `base`"
 
 _MODEL, _FROZEN_FIT, _FINE_TUNING = "the model", "with a frozen encoder", "fine-tuning"
@@ -116,7 +117,7 @@ class Options(TuningOptions):
         DEFAULT_ENCODER,
         _ENCODER,
         "a Hub id, a folder, hash for a small one that needs no download, or none for word "
-        "features alone; the default is for English",
+        "features alone; default: a small English or multilingual one, by the data",
         _MODEL,
     )
     encoder_revision: str | None = option(
@@ -125,6 +126,9 @@ class Options(TuningOptions):
     head: str = option("crf", one_of(HEADS), "what scores the tags", _MODEL)
     scheme: str = option("bio", one_of(SCHEMES), "the model's tags", _MODEL)
     constrained: bool = option(True, TOGGLE, "forbid invalid tags", _MODEL)
+    nested: bool = option(
+        False, SWITCH, "also learn entities inside entities; keeps overlaps when reading", _MODEL
+    )
     all_cases: bool = option(
         False, SWITCH, "also learn text in lower case and in capitals: slower", _MODEL, card=True
     )
@@ -173,9 +177,25 @@ class Options(TuningOptions):
     word_l2: float | None = option(
         None, POSITIVE, "that on the word features", _FROZEN_FIT, needs=FROZEN
     )
+    plain_fit: bool = option(
+        False,
+        SWITCH,
+        "maximise the likelihood, with no margins or shared weights",
+        _FROZEN_FIT,
+        needs=FROZEN,
+        card=True,
+    )
 
     finetune: bool = option(
         False, SWITCH, "train the encoder too: slower, more accurate", _FINE_TUNING
+    )
+    finetune_layers: int | None = option(
+        None,
+        COUNT,
+        "train only so many of its top layers: faster",
+        _FINE_TUNING,
+        needs=FINETUNING_LAYERS,
+        card=True,
     )
     epochs: float | None = option(
         None, POSITIVE, "default: 3, or up to 20 on small data", _FINE_TUNING, needs=FINETUNING
@@ -229,6 +249,15 @@ class Options(TuningOptions):
     def needs_features(self) -> bool:
         """Whether the model must have them, whatever dev says."""
         return self.features_alone or bool(self.word_features) or self.word_l2 is not None
+
+    @property
+    def fits_plainly(self) -> bool:
+        return self.plain_fit or self.base is not None
+
+    @property
+    def overlaps(self) -> str:
+        """How data is read."""
+        return "keep" if self.nested else "error"
 
     @property
     def context_words(self) -> int:

@@ -27,13 +27,21 @@ from hf_crf_ner.data.parsing.options import ReadOptions
 from hf_crf_ner.data.parts import Data, load_parts
 from hf_crf_ner.data.reach import choose_segmentation, describe_reach, foreign_words
 from hf_crf_ner.tagger import Tagger, scorer_of
-from hf_crf_ner.training.checks import check_groups, entity_types
+from hf_crf_ner.training.checks import (
+    check_groups,
+    check_overlaps,
+    describe_nesting,
+    entity_types,
+    nesting_depth,
+)
 from hf_crf_ner.training.combinations import checked_options
 from hf_crf_ner.training.continuing.base import open_base
 from hf_crf_ner.training.continuing.fit import Continuation
+from hf_crf_ner.training.default_encoder import encoder_for
 from hf_crf_ner.training.distributed import Team, join
 from hf_crf_ner.training.finetuning.run import finetune as run_finetuning
 from hf_crf_ner.training.frozen.fit import fit_frozen
+from hf_crf_ner.training.frozen.search import default_layers
 from hf_crf_ner.training.isolation import seeded
 from hf_crf_ner.training.letter_case import relies_on_case, with_one_case_copies
 from hf_crf_ner.training.name_dropout import drop_all
@@ -60,7 +68,7 @@ def train(data: Data, dev: Data | None = None, **options: Any) -> Tagger:
     chosen = checked_options(**options)
     team, place = join(chosen.wanted_device)
     reporter = Progress(chosen.progress and team.leads)
-    reading = ReadOptions(tag_column=chosen.tag_column)
+    reading = ReadOptions(tag_column=chosen.tag_column, overlaps=chosen.overlaps)
     hub = HubOptions(chosen.dataset_config, chosen.dataset_revision, chosen.token)
     parts = load_parts(data, reading, hub=hub)
     held_out = parts.dev
@@ -77,6 +85,8 @@ def train(data: Data, dev: Data | None = None, **options: Any) -> Tagger:
         base, chosen = open_base(chosen, options.keys())
         run = Continuation(base, parts.train, held_out, chosen)
         chosen = run.options
+    else:
+        chosen = replace(chosen, encoder=encoder_for(parts.train, options, reporter))
     if held_out is None:
         inherits = run and run.decoder.calibration != Calibration()
         scores = "the base's calibration" if inherits else "uncalibrated probabilities"
@@ -96,6 +106,7 @@ def fit_tagger(
     from_base: Continuation | None = None,
 ) -> Tagger:
     """`train`, once its data is read and its options are checked."""
+    check_overlaps(train, nested=options.nested)
     types = entity_types(train, None if from_base else dev)
     _announce(train, len(types), options, progress, from_base)
     rules = chosen_rules(train, options, progress)
@@ -188,6 +199,8 @@ def _announce(
         f"Training on {counted(len(train), 'example')} with {entities} of {counted(types, 'type')}"
         + (f" and {counted(unknown, 'word')} of unknown tag." if unknown else ".")
     )
+    if options.nested:
+        progress.say(describe_nesting(train))
     line = kind_named(options.encoder).announcement(options.encoder, finetune=options.finetune)
     for said in from_base.announcement() if from_base else filter(None, [line]):
         progress.say(said)
@@ -210,6 +223,7 @@ def untrained_tagger(
         labels=scheme_tags(types, options.scheme),
         head=options.head,
         constrained=options.constrained,
+        nesting_depth=nesting_depth(train),
         freeze_encoder=not options.finetune,
         layers=layers if options.layers is None else options.layers,
         pooling=options.pooling or pooling,
@@ -220,6 +234,8 @@ def untrained_tagger(
         token=options.token,
         trust_remote_code=options.trust_remote_code,
     )
+    if options.layers is None and model.config.layers:
+        model.config.layers = default_layers(model.config.layers)
     set_segmentation(model.config, rules)
     model.config.context_words = options.context_words
     if options.name_dropout.unseen_as_unknown:

@@ -35,7 +35,7 @@ class Assessment:
     @cached_property
     def examples(self) -> tuple[list[Example], list[Example]]:
         """The gold ones and the predicted ones, over the same words."""
-        return self.data.aligned(self.data.gathered(self._rows))
+        return self._aligned(self._rows)
 
     def scores(self, train: Sequence[Example] | None) -> Scores:
         return score(*self.examples, train)
@@ -50,8 +50,8 @@ class Assessment:
     ) -> dict[str, float | None]:
         """Calibration errors and forecast F1 of the predictions, by their scores or raw ones."""
         calibration = self.decoder.calibration if calibrated else Calibration()
-        rows = self._scored(self._rows, calibration)
-        gold, predicted = self.data.aligned(self.data.gathered(rows))
+        rows = self.scored(self._rows, calibration)
+        gold, predicted = self._aligned(rows)
         figures = {"calibration_error": calibration_error(outcomes(gold, predicted))}
         if train is not None:
             figures["unseen_calibration_error"] = calibration_error(
@@ -74,11 +74,15 @@ class Assessment:
     def gold_scores(self) -> list[list[float]]:
         """The score of each gold span; 0 if it is out of reach, or the model lacks its type."""
         known = [[s for s in e.spans if s.label in self.types] for e in self.data.labelled()]
-        rows = self.data.gathered(self._scored(known, self.decoder.calibration))
+        rows = self.data.gathered(self.scored(known, self.decoder.calibration))
         pairs = zip(self.data.gold, ({s: score_of(s) for s in row} for row in rows), strict=True)
         return [[table.get(span, 0.0) for span in example.spans] for example, table in pairs]
 
-    def _scored(self, rows: Sequence[Sequence[Span]], calibration: Calibration) -> list[list[Span]]:
+    def _aligned(self, rows: Sequence[Sequence[Span]]) -> tuple[list[Example], list[Example]]:
+        return self.data.aligned(self.data.gathered(rows), self.posteriors.arrangement)
+
+    def scored(self, rows: Sequence[Sequence[Span]], calibration: Calibration) -> list[list[Span]]:
+        """The given spans of each sentence, with their scores."""
         pending = (rows[index] for index in self.posteriors.order)
         return self.posteriors.rows(
             lambda batch: calibration.scored(batch, [next(pending) for _ in batch.lengths])

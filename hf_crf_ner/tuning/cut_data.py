@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from hf_crf_ner.core.decoding.arrangement import FLAT, NESTED, Arrangement
 from hf_crf_ner.core.decoding.calibration import Calibration
-from hf_crf_ner.core.decoding.decoders import disjoint
 from hf_crf_ner.core.tagging.passages import gathered, text_passage, word_passage
 from hf_crf_ner.core.text.example import Example, character_spans, is_raw, with_predictions
+from hf_crf_ner.core.text.nesting import are_disjoint
 from hf_crf_ner.core.text.schemes import UNKNOWN
 from hf_crf_ner.core.text.segmentation import Segmentation
 from hf_crf_ner.core.text.spans import Span, covered
@@ -36,12 +37,14 @@ class CutData:
         """The spans of each example, from those of each sentence."""
         return gathered(self.passages, rows)
 
-    def aligned(self, rows: Iterable[list[Span]]) -> tuple[list[Example], list[Example]]:
+    def aligned(
+        self, rows: Iterable[list[Span]], arrangement: Arrangement = FLAT
+    ) -> tuple[list[Example], list[Example]]:
         """Gold and predicted examples over the same words, from `gathered` predictions."""
         pairs = [
             with_character_spans(e, spans)
             if is_raw(e)
-            else (e, with_predictions(e, disjoint(spans)))
+            else (e, with_predictions(e, arrangement.mended(spans)))
             for e, spans in zip(self.examples, rows, strict=True)
         ]
         return [gold for gold, _ in pairs], [predicted for _, predicted in pairs]
@@ -50,23 +53,32 @@ class CutData:
         """The sentences with their gold spans, to learn from.
 
         An entity that is out of reach grows to whole units, and is divided where a sentence ends.
+        Of two that cross, the shorter is left out.
         """
         found = []
         for example, passage in zip(self.examples, self.passages, strict=True):
             spans = character_spans(example) if is_raw(example) else example.spans
             blanks = [Span(start, end, UNKNOWN) for start, end in _unknown_ranges(example)]
             rows = passage.sentences, passage.in_sentences(spans), passage.in_sentences(blanks)
+            arrangement = FLAT if are_disjoint(example.spans) else NESTED
             for sentence, known, blank in zip(*rows, strict=True):
-                kept = disjoint(known)
+                kept, overlaps = arrangement.mended(known), arrangement.overlaps
                 doc_id = example.doc_id or sentence.doc_id
                 unknown = covered(blank) - covered(kept) if blank else ()
-                found.append(Example(sentence.words, kept, doc_id=doc_id, unknown=unknown))
+                found.append(
+                    Example(sentence.words, kept, doc_id=doc_id, unknown=unknown, overlaps=overlaps)
+                )
         return found
 
 
 def _by_character(example: Example) -> Example:
     unknown = (place for start, end in _unknown_ranges(example) for place in range(start, end))
-    return Example(list(example.text or ""), character_spans(example), unknown=unknown)
+    return Example(
+        list(example.text or ""),
+        character_spans(example),
+        unknown=unknown,
+        overlaps=example.overlaps,
+    )
 
 
 def _unknown_ranges(example: Example) -> list[Range]:

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 
 from hf_crf_ner.core.decoding.calibration import KNEE, Calibration, score_of
-from hf_crf_ner.core.decoding.decoders import Decoder, best_disjoint
-from hf_crf_ner.core.decoding.posterior import Posterior
+from hf_crf_ner.core.decoding.decoders import Decoder
 from hf_crf_ner.core.tagging.scorer import Posteriors
 from hf_crf_ner.core.text.spans import Span
 from hf_crf_ner.scoring.matching import judged
@@ -35,7 +34,8 @@ def tune(posteriors: Posteriors, dev: CutData, options: TuningOptions, seed: int
     calibration = Calibration()
     if options.calibrate:
         calibration = dev.fixed_calibration or fit_calibration(posteriors, dev)
-    viterbi = sentence_counts(dev.gold, dev.gathered(posteriors.rows(Posterior.best_spans)))
+    best_paths = posteriors.rows(lambda batch: batch.best_spans())
+    viterbi = sentence_counts(dev.gold, dev.gathered(best_paths))
     baseline = Tuned(Decoder(calibration=calibration), float(fscores(viterbi.sum(0), options.beta)))
     if options.decoder == "viterbi":
         return baseline
@@ -56,8 +56,8 @@ def decode_at(
 ) -> list[list[list[Span]]]:
     """For each threshold, the spans of each example."""
     rows = posteriors.rows(lambda batch: calibration.candidates(batch, min(thresholds)))
-    candidates = data.gathered(rows)
-    return [[best_disjoint(row, threshold) for row in candidates] for threshold in thresholds]
+    candidates, best = data.gathered(rows), posteriors.arrangement.best
+    return [[best(row, threshold) for row in candidates] for threshold in thresholds]
 
 
 def fit_calibration(posteriors: Posteriors, dev: CutData) -> Calibration:

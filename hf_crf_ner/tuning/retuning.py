@@ -9,6 +9,7 @@ from hf_crf_ner.core.model.scorer import TorchScorer
 from hf_crf_ner.core.runtime.borrowing import fork_safe_threads
 from hf_crf_ner.core.tagging.scorer import Posteriors
 from hf_crf_ner.core.text.example import Example
+from hf_crf_ner.data.parsing.options import ReadOptions
 from hf_crf_ner.data.parts import Data, load_parts
 from hf_crf_ner.scoring.scores import Scores
 from hf_crf_ner.tuning.assessment import Assessment
@@ -30,7 +31,8 @@ def retune(scorer: TorchScorer, dev: Data, options: TuningOptions) -> None:
 @fork_safe_threads()
 def retuning_report(scorer: TorchScorer, dev: Data, options: TuningOptions) -> str:
     """Tune the scorer's model, and describe the result."""
-    config, examples = scorer.model.config, load_parts(dev, argument="dev").held_out("dev")
+    config, reading = scorer.model.config, ReadOptions(overlaps=scorer.arrangement.overlaps)
+    examples = load_parts(dev, reading, argument="dev").held_out("dev")
     check_marks_types(examples, scorer.tagset.types)
     check_dev(examples, scorer.tagset.types)
     data = CutData(examples, scorer.segmentation)

@@ -56,7 +56,7 @@ def test_every_kind_of_model_serves_without_the_package_or_numba(python, encoder
         random_tagger(encoder_of("bert"), bioes, word_features=True),
         random_tagger(encoder_of("xlm-roberta"), biluo, head="softmax"),
         random_tagger(None),
-        random_tagger("hash"),
+        random_tagger("hash", nesting_depth=3),
         random_tagger(ner.HashEncoder(vectors=tmp_path / "vectors", min_frequency=2)),
         ner.train(
             synthetic_examples(30),

@@ -333,3 +333,21 @@ def test_the_plots_are_read_by_keyboard_and_pointer(open_report):
     assert page.inner_text("#reliability .readout") == (
         "Probability 0.9 to 1.0. All: 100.0% of 2 correct, at a mean of 0.950."
     )
+
+
+def test_entities_are_drawn_inside_each_other_and_counted_by_level(open_report):
+    words = ["University", "of", "Bergen", "wins"]
+    outer, inner, crossing = Span(0, 3, "ORG"), Span(0, 1, "FAC"), Span(2, 4, "EVENT")
+    gold, predicted = [outer, inner, crossing], [outer]
+    page = open_report(*([Example(words, spans, overlaps="keep")] for spans in (gold, predicted)))
+    assert texts(page, "#passages dd") == [
+        "University FAC missed of Bergen ORG wins",
+        "University of Bergen wins EVENT missed",
+        "University of Bergen ORG wins",
+    ]
+    assert texts(page, "#passages mark mark") == ["University FAC missed"]
+    assert texts(page, "#nesting td b") == ["66.7", "0.0"]
+    page.locator("#nesting td a").first.click()
+    assert texts(page, "#matches") == ["2 gold entities in 1 sentence."]
+    choose(page, names="inner")
+    assert texts(page, "#passages .counted") == ["University FAC missed"]

@@ -1,8 +1,10 @@
 """Random corpora for the properties of scores and of the report."""
 
+from dataclasses import replace
+
 from hypothesis import strategies as st
 
-from hf_crf_ner import Example
+from hf_crf_ner import Example, Span
 from hf_crf_ner.core.text.schemes import decode
 
 
@@ -26,3 +28,15 @@ def gold_and_predicted(corpus):
 
 
 example_pairs = tagged_corpora().map(gold_and_predicted)
+
+
+def nested_pairs(rng, count):
+    """Gold and predicted examples whose spans nest, cross and share their words."""
+
+    def spans():
+        edges = (sorted(rng.sample(range(8), 2)) for _ in range(rng.randrange(5)))
+        return [Span(*pair, rng.choice("AB")) for pair in edges]
+
+    gold = [Example(rng.choices("ab", k=7), spans(), overlaps="keep") for _ in range(count)]
+    kept = ([span for span in e.spans if rng.random() < 0.5] for e in gold)
+    return gold, [replace(e, spans=[*own, *spans()]) for e, own in zip(gold, kept, strict=True)]

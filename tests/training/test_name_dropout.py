@@ -64,7 +64,8 @@ def test_at_a_rate_of_one_no_name_is_learnt(bert, mode, finetune):
 
 def test_a_feature_seen_only_on_entities_argues_against_o():
     dropout = ner.NameDropout(0.5, mode="substitution")
-    tagger = ner.train(TRAIN, encoder=None, word_features=IDENTITY, name_dropout=dropout, l2=1)
+    options = {"word_features": IDENTITY, "name_dropout": dropout, "l2": 1, "plain_fit": True}
+    tagger = ner.train(TRAIN, encoder=None, **options)
     assert tagger.model.word_features.weight.sum(1).abs().max() < 1e-3
     stand_in = weights_of(tagger, [hidden("x", "substitution")])[0, 0]
     assert stand_in.argmin() == tagger.model.config.label2id["O"]

@@ -37,26 +37,26 @@ def test_without_dev_it_says_so(capsys):
 
 def test_the_setting_that_is_best_on_dev_is_kept(bert, monkeypatch):
     tried = []
-    posteriors, tune = frozen.Problem.posteriors, frozen.tune
+    fit, tune = frozen.Problem.fit, frozen.tune
 
     def noting(problem, setting, *arguments):
         tried.append(setting)
-        return posteriors(problem, setting, *arguments)
+        return fit(problem, setting, *arguments)
 
     def preferring(*arguments):
         setting = tried[-1]
-        merit = setting.mix - abs(setting.l2 - 0.1) - abs((setting.word_l2 or 99) - 10)
+        merit = -abs(setting.l2 - 0.1) - abs((setting.word_l2 or 9) - 0.15)
         return Tuned(tune(*arguments).decoder, merit)
 
-    monkeypatch.setattr(frozen.Problem, "posteriors", noting)
+    monkeypatch.setattr(frozen.Problem, "fit", noting)
     monkeypatch.setattr(frozen, "tune", preferring)
     config = ner.train(TRAIN, DEV, encoder=bert).model.config
-    assert config.layers is None
-    assert config.training_summary["settings"] == {"l2": 0.1, "word_l2": 10, "seed": 42}
+    assert config.layers == [1, 2]  # The upper half of three.
+    assert config.training_summary["settings"] == {"l2": 0.1, "word_l2": 0.15, "seed": 42}
 
 
 def test_the_search_goes_on_past_fits_that_find_nothing():
-    chosen, _ = search(lambda s: (float(s.l2 <= 0.1), None), Options(encoder=None), mixes=1)
+    chosen, _ = search(lambda s: (float(s.l2 <= 0.1), None), Options(encoder=None))
     assert chosen.l2 == 0.1
 
 

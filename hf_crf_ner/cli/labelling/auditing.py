@@ -7,9 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from hf_crf_ner.cli.declared import add_flags, given
 from hf_crf_ner.cli.parsers import Files
-from hf_crf_ner.cli.shared_options import add_corpus_options, add_reading, parts_loader, teller
+from hf_crf_ner.cli.shared_options import (
+    add_corpus_options,
+    add_reading,
+    keep_overlaps,
+    parts_loader,
+    teller,
+)
 from hf_crf_ner.core.text.errors import counted, printable
 from hf_crf_ner.core.text.example import Example, character_spans, is_raw
+from hf_crf_ner.core.text.nesting import brackets, by_depth
 from hf_crf_ner.core.text.spans import Span
 from hf_crf_ner.core.text.values import as_whole
 from hf_crf_ner.training.folds.options import APPLICABLE, FoldOptions, data_used
@@ -77,6 +84,8 @@ def run_cross_validate(arguments: Namespace) -> None:
 
 
 def _job(arguments: Namespace) -> tuple[list[Example], dict[str, Any]]:
+    if "nested" in arguments:
+        keep_overlaps(arguments)
     parts = parts_loader(arguments, arguments.data)(arguments.data)
     teller(quiet=arguments.quiet)(data_used(parts))
     return parts.train, given(arguments, FoldOptions) | {"progress": not arguments.quiet}
@@ -89,12 +98,12 @@ def _described(suspect: "Suspect", example: Example) -> str:
     first, last = start - context, end + context
     # Left unmarked, the entities around it would look missed.
     labels = character_spans(example) if is_raw(example) else example.spans
-    around = [s for s in labels if first < s.end <= start or end <= s.start < last]
+    around = [s for s in labels if first < s.end and s.start < last and s not in gold]
     where = f", character {start:,}" if is_raw(example) else ""
     lines = [
         f"{suspect['score']:.3f}  {suspect['kind']}  {suspect['place']}{where}",
-        f"  gold:       {_marked(example, sorted(around + gold), first, last)}",
-        f"  suggested:  {_marked(example, sorted(around + suggested), first, last)}",
+        f"  gold:       {_marked(example, around + gold, first, last)}",
+        f"  suggested:  {_marked(example, around + suggested, first, last)}",
     ]
     return "\n".join(map(printable, lines))
 
@@ -104,14 +113,20 @@ def _spans(mentions: Sequence["Mention"]) -> list[Span]:
 
 
 def _marked(example: Example, spans: Sequence[Span], start: int, end: int) -> str:
-    """`... ships leave [Bergen|LOC] today`, on one line. No entity is cut."""
+    """`... ships leave [Bergen|LOC] today`, on one line. No entity is cut or left out."""
     from hf_crf_ner.labelling.auditing import quote
 
     start, end = min([start, *(s.start for s in spans)]), max([end, *(s.end for s in spans)])
-    pieces = ["..."] if start > 0 else []
-    for span in spans:
-        pieces.append(quote(example, start, span.start))
-        pieces.append(f"[{quote(example, span.start, span.end)}|{span.label}]")
-        start = span.end
-    pieces += [quote(example, start, end), "..." if quote(example, end, end + 1) else ""]
-    return " ".join(("" if is_raw(example) else " ").join(pieces).split())
+    gap = "" if is_raw(example) else " "
+    line, has_opened = "..." if start > 0 else "", False
+    for position, span, opens in brackets(spans):
+        if words := quote(example, start, position):
+            line += words if has_opened else gap + words
+        if opens:
+            line += "[" if has_opened and not words else f"{gap}["
+        else:
+            line += f"|{span.label}]"
+        start, has_opened = position, opens
+    pieces = [line, quote(example, start, end), "..." if quote(example, end, end + 1) else ""]
+    crossing = (f"[{quote(example, s.start, s.end)}|{s.label}]" for s in by_depth(spans).crossing)
+    return " ".join(" and, crossing, ".join([gap.join(pieces), *crossing]).split())

@@ -10,6 +10,7 @@ from itertools import islice
 
 from hf_crf_ner.cli.tagging.job import Job, start_job
 from hf_crf_ner.core.text.errors import printable, warn
+from hf_crf_ner.core.text.nesting import brackets
 from hf_crf_ner.core.text.spans import Entity
 from hf_crf_ner.data.raw_text import looks_wrapped, read_whole, stream_lines
 
@@ -80,13 +81,17 @@ def _show(
 
 def _marked(text: str, entities: Sequence[Entity], coloured: bool) -> str:
     parts, done = [], 0
-    for entity in entities:
-        mark = f"[{_shown(entity.text)}]({printable(entity.label)} {entity.score:.2f})"
-        if coloured:
+    styles = ["\x1b[0m"]  # After an inner entity, the colour of the outer one returns.
+    for position, entity, opens in brackets(entities):
+        parts.append(_shown(text[done:position]))
+        if opens:
             colour = _COLOURS[zlib.crc32(ascii(entity.label).encode()) % len(_COLOURS)]
-            mark = f"\x1b[1;{colour}m{mark}\x1b[0m"
-        parts += [_shown(text[done : entity.start]), mark]
-        done = entity.end
+            styles.append(f"\x1b[1;{colour}m")
+            parts += [styles[-1] * coloured, "["]
+        else:
+            styles.pop()
+            parts += [f"]({printable(entity.label)} {entity.score:.2f})", styles[-1] * coloured]
+        done = position
     return "".join([*parts, _shown(text[done:])])
 
 

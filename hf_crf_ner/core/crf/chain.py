@@ -10,21 +10,23 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from hf_crf_ner.core.crf.lattice import Lattice, Potentials
+from hf_crf_ner.core.crf.lattice import Lattice, words_in
+from hf_crf_ner.core.crf.lattice import Steps as Steps
 from hf_crf_ner.core.crf.numba_lattice import NumbaLattice
 from hf_crf_ner.core.crf.numba_vectors import HAS_NUMBA
-from hf_crf_ner.core.crf.torch_lattice import TorchLattice
+from hf_crf_ner.core.crf.scan_lattice import ScanLattice, fits_a_scan
+from hf_crf_ner.core.crf.torch_lattice import TorchLattice, moved, step_table
 from hf_crf_ner.core.decoding.calibration import Calibration
 from hf_crf_ner.core.decoding.decoders import maximize_f1
 from hf_crf_ner.core.decoding.posterior import Messages, Posterior
 from hf_crf_ner.core.runtime.devices import has_float64
-from hf_crf_ner.core.text.arrays import Floats, Integers
+from hf_crf_ner.core.text.arrays import Integers
 from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.spans import Span
 from hf_crf_ner.core.text.tagset import IGNORED, TagSet
 from hf_crf_ner.core.text.values import as_probability
 
-Steps = tuple[Tensor, Tensor, Tensor]  # Start (tags,), transition (tags, tags), end (tags,).
+_RESULT_TYPES = torch.float32, torch.float64
 
 
 class _LogSum(torch.autograd.Function):
@@ -37,17 +39,13 @@ class _LogSum(torch.autograd.Function):
     def forward(
         ctx: Any, lattice: Lattice, path: Integers | None, dtype: torch.dtype, *scores: Tensor
     ) -> Tensor:
-        ctx.lattice, ctx.path, ctx.step_dtype = lattice, path, scores[-1].dtype
-        total = lattice.log_partition()
-        return (total if path is None else lattice.path_scores(path).sub_(total)).to(dtype)
+        ctx.lattice, ctx.path = lattice, path
+        return lattice.log_sum(path, dtype)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
-        signed = (weights if ctx.path is None else -weights).double()
-        emissions, counts = ctx.lattice.gradients(signed, ctx.path)
-        counts = counts.to(ctx.step_dtype)
-        return None, None, None, emissions, counts[-1, :-1], counts[:-1, :-1], counts[:-1, -1]
+        return None, None, None, *ctx.lattice.gradients(weights, ctx.path)
 
 
 class Chain:
@@ -60,22 +58,14 @@ class Chain:
     def __init__(
         self, emissions: Tensor, mask: Tensor, tagset: TagSet, steps: Steps, *, constrained: bool
     ) -> None:
-        """`emissions` (rows, tags) has a row for each position, or for each unmasked one."""
-        if not has_float64(emissions.device):
-            emissions, steps = emissions.cpu(), (steps[0].cpu(), steps[1].cpu(), steps[2].cpu())
-        self._emissions = emissions if emissions.dtype == torch.float64 else emissions.float()
+        """`emissions` (..., tags) has a row for each position, or for each unmasked one."""
+        if not (emissions.is_cpu and steps[1].is_cpu):
+            device = emissions.device if has_float64(emissions.device) else "cpu"
+            emissions, start, transitions, end = (s.to(device) for s in (emissions, *steps))
+            steps = start, transitions, end
+        self._emissions = emissions if emissions.dtype in _RESULT_TYPES else emissions.float()
         self._mask, self._tagset, self._steps, self._constrained = mask, tagset, steps, constrained
-        used = mask.numpy(force=True)
-        self._positions, self._lengths = np.flatnonzero(used), used.sum(1)
-        self._potentials = Potentials(
-            emissions=self._emissions.detach(),
-            steps=_step_table(steps, tagset, constrained=constrained),
-            rows=self._positions if len(emissions) == used.size else np.arange(len(emissions)),
-            lengths=self._lengths,
-            bounds=np.concatenate(([0], self._lengths.cumsum())),
-        )
-        backend = NumbaLattice if HAS_NUMBA and emissions.is_cpu else TorchLattice
-        self._lattice: Lattice = backend(self._potentials)
+        self._lattice = _lattice_of(self._emissions, mask, tagset, steps, constrained=constrained)
 
     def log_partition(self) -> Tensor:
         """(batch,): the log of the summed potentials of all paths. Differentiable."""
@@ -86,11 +76,7 @@ class Chain:
 
         Tags at masked positions are ignored. A path that the constraints forbid is an error.
         """
-        path = self._path(tags)
-        values = self._log_sum(self._emissions.dtype, path)
-        if self._constrained and not np.isfinite(values.numpy(force=True)).all():
-            self._check_valid(path)
-        return self._result(values)
+        return self._log_prob(self._fetch(tags))
 
     def viterbi(self) -> Tensor:
         """(batch, positions): the most probable path, with -100 at masked positions."""
@@ -117,9 +103,10 @@ class Chain:
         expected = (*self._mask.shape, len(self._tagset))
         if allowed.shape != expected:
             raise NerError(f"`allowed` has shape {tuple(allowed.shape)}; it must be {expected}.")
-        blocked = torch.zeros_like(self._emissions, dtype=torch.bool)
-        packed = allowed.flatten(0, 1)[self._positions].to(blocked.device, torch.bool)
-        blocked[self._potentials.rows] = ~packed
+        words = self._lattice.words
+        blocked = self._emissions.new_zeros(self._emissions.shape, dtype=torch.bool)
+        packed = allowed.flatten(0, 1)[words.positions].to(blocked.device, torch.bool)
+        blocked.flatten(0, -2)[words.rows] = ~packed
         emissions = self._emissions.masked_fill(blocked, -torch.inf)
         restricted = Chain(
             emissions, self._mask, self._tagset, self._steps, constrained=self._constrained
@@ -127,6 +114,12 @@ class Chain:
         if (row := restricted._impossible_row()) is not None:
             raise NerError(f"`allowed` leaves row {row} no valid path; allow more tags there.")
         return restricted
+
+    def _log_prob(self, path: Integers) -> Tensor:
+        if not self._lattice.surely_allows(path):
+            self._check_ids(path)
+            self._check_valid(path)
+        return self._result(self._log_sum(self._emissions.dtype, path))
 
     def _log_sum(self, dtype: torch.dtype, path: Integers | None = None) -> Tensor:
         result: Tensor = _LogSum.apply(self._lattice, path, dtype, self._emissions, *self._steps)
@@ -139,20 +132,20 @@ class Chain:
 
     @cached_property
     def _posterior(self) -> Posterior:
-        lattice, transitions = self._lattice, self._potentials.steps[:-1, :-1]
+        lattice = self._lattice
+        transitions = lattice.steps().numpy(force=True)[:-1, :-1]
         tensors = (self._marginals, lattice.unary(), lattice.log_alpha(), lattice.viterbi())
         marginals, unary, log_alpha, path = (tensor.numpy(force=True) for tensor in tensors)
-        messages = Messages(self._lengths, unary, transitions, log_alpha, marginals, path)
+        messages = Messages(lattice.words.lengths, unary, transitions, log_alpha, marginals, path)
         return Posterior(self._tagset, messages)
 
     def _result(self, values: Tensor) -> Tensor:
-        # In two steps, or the backward pass would make its float64 on a device that has none.
-        return values.to(self._emissions.dtype).to(self._mask.device)
+        return values if values.device == self._mask.device else values.to(self._mask.device)
 
     def _spread(self, packed: Tensor, fill: float) -> Tensor:
         """(unmasked positions, ...) -> (batch, positions, ...)."""
         spread = packed.new_full((self._mask.numel(), *packed.shape[1:]), fill)
-        spread.index_copy_(0, torch.from_numpy(self._positions).to(packed.device), packed)
+        spread.index_copy_(0, moved(self._lattice.words.positions, packed), packed)
         return spread.view(*self._mask.shape, *packed.shape[1:]).to(self._mask.device)
 
     def _place(self, index: int) -> str:
@@ -161,9 +154,9 @@ class Chain:
 
     def _check_solvable(self) -> None:
         """Decoding NaN would give an arbitrary path. A loss may be NaN: loss scaling needs that."""
-        steps_hold = self._potentials.steps.max() < math.inf
-        if steps_hold and self._lattice.is_finite():
+        if self._lattice.is_finite():
             return
+        steps_hold = self._lattice.steps().max() < math.inf
         broken = ~self._lattice.unary().amax(1).isfinite()
         if broken.any() or not steps_hold:
             where = f"at {self._place(int(broken.nonzero()[0]))}" if broken.any() else "of steps"
@@ -175,26 +168,29 @@ class Chain:
             raise NerError(f"Every valid path of row {row} scores minus infinity; forbid less.")
 
     def _impossible_row(self) -> int | None:
-        rows = (self._lattice.log_partition() == -torch.inf).nonzero()
+        rows = (self._lattice.log_sum(None, torch.float64) == -torch.inf).nonzero()
         return int(rows[0]) if len(rows) else None
 
-    def _path(self, tags: Tensor) -> Integers:
+    def _fetch(self, tags: Tensor) -> Integers:
         if tags.shape != self._mask.shape or tags.is_floating_point():
             raise NerError(
                 f"`tags` must be integers of shape {tuple(self._mask.shape)}; "
                 f"got {tags.dtype} of shape {tuple(tags.shape)}."
             )
-        ids, labels = tags.long().numpy(force=True).take(self._positions), self._tagset.labels
+        return self._lattice.fetch(tags)
+
+    def _check_ids(self, ids: Integers) -> None:
+        labels = self._tagset.labels
         if (foreign := ids.view(np.uint64) >= len(labels)).any():  # Negative ids wrap round.
             index = int(foreign.argmax())
             raise NerError(
                 f"Tag {ids[index]} at {self._place(index)} is not an id from 0 to "
                 f"{len(labels) - 1}; to skip it, call crf(emissions, mask=tags != {ids[index]})."
             )
-        return ids
 
     def _check_valid(self, path: Integers) -> None:
-        if (broken := self._tagset.violations(path, self._lengths)).any():
+        lengths = self._lattice.words.lengths
+        if self._constrained and (broken := self._tagset.violations(path, lengths)).any():
             index = int(broken.argmax())
             raise NerError(
                 f"{self._tagset.labels[path[index]]!r} at {self._place(index)} is not valid "
@@ -209,12 +205,13 @@ def posterior_of(chain: Chain) -> Posterior:
 
 def partial_log_prob(chain: Chain, tags: Tensor) -> Tensor:
     """Like `Chain.log_prob`, but -100 at an unmasked position stands for any tag."""
-    unknown = tags == IGNORED
-    if not (unknown & chain._mask).any():
-        return chain.log_prob(tags)
-    ids = torch.arange(len(chain._tagset), device=tags.device)
+    if IGNORED not in (path := chain._fetch(tags)):
+        return chain._log_prob(path)
+    unknown, ids = tags == IGNORED, torch.arange(len(chain._tagset), device=tags.device)
     known = chain.restrict((tags[..., None] == ids) | unknown[..., None])
-    return chain._result(known._log_sum(torch.float64) - chain._log_sum(torch.float64))
+    values = known._log_sum(torch.float64) - chain._log_sum(torch.float64)
+    # Narrowed before it moves, or the backward pass would make float64 on a device that has none.
+    return chain._result(values.to(chain._emissions.dtype))
 
 
 def decode_f1(chains: Chain | Iterable[Chain]) -> tuple[list[list[Span]], float]:
@@ -231,13 +228,14 @@ def decode_f1(chains: Chain | Iterable[Chain]) -> tuple[list[list[Span]], float]
     return maximize_f1(list(map(posterior_of, listed)), Calibration())
 
 
-def _step_table(steps: Steps, tagset: TagSet, *, constrained: bool) -> Floats:
-    """The steps as `Potentials` holds them."""
-    table = np.zeros(tagset.forbidden.shape)
-    table[-1, :-1], table[:-1, :-1], table[:-1, -1] = (
-        (scores.float() if scores.dtype == torch.bfloat16 else scores).numpy(force=True)
-        for scores in steps
-    )
-    if constrained:
-        table[tagset.forbidden] = -np.inf
-    return table
+def _lattice_of(
+    emissions: Tensor, mask: Tensor, tagset: TagSet, steps: Steps, *, constrained: bool
+) -> Lattice:
+    """The back end. A scan saves launches by doing more arithmetic, which a CPU would feel."""
+    if HAS_NUMBA and emissions.is_cpu:
+        return NumbaLattice(emissions, mask, tagset, steps, constrained=constrained)
+    table = step_table(steps, tagset, constrained=constrained)
+    if not emissions.is_cpu and fits_a_scan(mask, len(tagset)):
+        return ScanLattice(emissions, mask.to(emissions.device), table)
+    words = words_in(mask.numpy(force=True), emissions.shape[:-1].numel())
+    return TorchLattice(emissions, words, table)

@@ -37,8 +37,7 @@ class CRF(nn.Module):
         `mask` (batch, positions) is true at the positions to use, and may have holes.
         """
         mask = _checked_mask(emissions, mask, len(self._tagset))
-        rows = emissions.flatten(0, 1)
-        return Chain(rows, mask, self._tagset, steps_of(self), constrained=self._constrained)
+        return Chain(emissions, mask, self._tagset, steps_of(self), constrained=self._constrained)
 
 
 def steps_of(crf: CRF) -> Steps:
@@ -58,4 +57,5 @@ def _checked_mask(emissions: Tensor, mask: Tensor | None, tags: int) -> Tensor:
             f"`mask` has shape {tuple(mask.shape)}; it must be {tuple(emissions.shape[:2])}, "
             "the batch and positions of `emissions`."
         )
-    return mask.to(emissions.device, torch.bool)
+    is_ready = mask.dtype == torch.bool and mask.device == emissions.device
+    return mask if is_ready else mask.to(emissions.device, torch.bool)

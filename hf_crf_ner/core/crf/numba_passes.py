@@ -1,380 +1,409 @@
-"""The loops of `numba_lattice.py`. They release the GIL, and their machine code is cached.
+"""The loops of `numba_lattice.py`, over scaled probabilities and the allowed transitions.
 
-Each works on the sequences that `bounds` delimits, and writes into arrays that it is given.
-A "wide" table has its columns padded to a multiple of `LANES`.
+A pass works on the sequences from `begin` up to `stop`, and writes into arrays that it is given.
+A "wide" table has a column for each tag of a `Layout`, in that order. The inner loops take whole
+arrays and a row, since making a slice costs as much as a word's arithmetic.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_crf_ner.core.crf.lattice import LARGEST_SCORE, SMALLEST_SHARE
+from hf_crf_ner.core.crf.blocks import HEIGHT, Blocks, Indices, Layout
+from hf_crf_ner.core.crf.lattice import SMALLEST_SHARE
 from hf_crf_ner.core.crf.numba_vectors import (
-    HAS_NUMBA,
     LANES,
     add,
     add_product,
+    compiled,
     load,
     maximum,
+    moderate_exp,
+    multiply,
     repeat,
+    repeat_cell,
     store,
+    sum_of,
+    where_positive,
 )
 from hf_crf_ner.core.text.arrays import Floats, Integers, Mask
 
-try:
-    from numba import njit
-except ImportError:
-    njit = cast(Any, None)
-
-Kernel = TypeVar("Kernel", bound=Callable[..., object])
 Scores = NDArray[Any]  # float32 or float64.
 
 _TILE = 64  # Words whose counts are added at once, which keeps them in the fastest cache.
 
 
-def _compiled(kernel: Kernel) -> Kernel:
-    if not HAS_NUMBA:
-        return kernel
-    # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"reassoc", "contract"},
-        "forceinline": True,
-    }
-    try:
-        return cast(Kernel, njit(cache=True, **options)(kernel))
-    except RuntimeError:  # No writable folder for the cache.
-        return cast(Kernel, njit(**options)(kernel))
-
-
 class Table(NamedTuple):
-    """The arrays of `Potentials`."""
+    """A copy of a batch's scores, and the `rows` and `bounds` of its `Words`."""
 
-    emissions: Scores
-    steps: Floats
+    emissions: Scores  # (words, tags)
+    steps: Floats  # (tags + 1, tags + 1)
     rows: Integers
-
-
-class Transitions(NamedTuple):
-    """The forms that the sum passes use."""
-
-    outgoing: Floats  # Wide (from, to): exponentials.
-    incoming: Floats  # Wide (to, from): exponentials.
-    log_incoming: Floats  # (to, from)
-    scalable: bool
+    bounds: Integers
 
 
 class Messages(NamedTuple):
-    alpha: Floats  # (words, tags): shares that sum to 1, or logs where not `scaled`.
-    log_scale: Floats  # (words,): the log-partition, at a sequence's last word.
-    scaled: Mask  # (words,): at a sequence's first word.
+    """What the forward pass leaves. A sequence that is not `scaled` has no values yet."""
+
+    alpha: Floats  # Wide (words, tags): each row was divided by the sum of the row before.
+    sums: Floats  # (words,): of those rows.
+    totals: Floats  # (sequences,): the log-partitions.
+    scaled: Mask  # (sequences,)
 
 
-@_compiled
-def _wide(rows: int, columns: int) -> Floats:
-    """Zeros, placed so that no `load` straddles two cache lines, which is half as slow again."""
+@compiled
+def _wide(rows: int, columns: int | np.int64) -> Floats:
+    """Unset, placed so that no `load` straddles two cache lines, which is half as slow again."""
     width = -(-columns // LANES) * LANES
-    space = np.zeros(rows * width + LANES)
+    space = np.empty(rows * width + LANES)
     first = -(np.int64(space.ctypes.data) // space.itemsize) % LANES
     return space[first : first + rows * width].reshape(rows, width)
 
 
-@_compiled
-def _is_extreme(score: float) -> bool:
-    return (score != -np.inf) & (not abs(score) < LARGEST_SCORE)
-
-
-@_compiled
-def transitions_of(steps: Floats) -> Transitions:
-    tags, scalable = len(steps) - 1, True
-    outgoing, incoming, logs = _wide(tags, tags), _wide(tags, tags), np.empty((tags, tags))
+@compiled
+def _step_table(start: Scores, transitions: Scores, end: Scores, forbidden: Mask) -> Floats:
+    tags, steps = len(start), np.zeros(forbidden.shape)
     for j in range(tags):
         for k in range(tags):
-            outgoing[j, k] = incoming[k, j] = np.exp(steps[j, k])
-            logs[k, j] = steps[j, k]
-            scalable &= not _is_extreme(steps[j, k])
-    return Transitions(outgoing, incoming, logs, scalable)
+            steps[j, k] = -np.inf if forbidden[j, k] else transitions[j, k]
+        steps[tags, j] = -np.inf if forbidden[tags, j] else start[j]
+        steps[j, tags] = -np.inf if forbidden[j, tags] else end[j]
+    return steps
 
 
-@_compiled
-def _fill_sequence(table: Table, first: int, end: int, unary: Floats) -> bool:
-    """Write one sequence's emissions, with its start and end scores. True if any is extreme."""
-    emissions, steps, rows = table
-    tags, extreme = emissions.shape[1], False
-    for t in range(end - first):
-        row = rows[first + t]
+@compiled
+def _positions_in(mask: Mask) -> tuple[Integers, Integers]:
+    """The `positions` and `bounds` of `Words`."""
+    positions, bounds = np.empty(mask.size, np.int64), np.zeros(len(mask) + 1, np.int64)
+    words = 0
+    for index in range(len(mask)):
+        for t in range(mask.shape[1]):
+            positions[words] = index * mask.shape[1] + t
+            words += mask[index, t]
+        bounds[index + 1] = words
+    return positions[:words], bounds
+
+
+@compiled
+def prepare(
+    emissions: Scores, mask: Mask, start: Scores, transitions: Scores, end: Scores, forbidden: Mask
+) -> tuple[Any, ...]:
+    """The words' positions; then the fields of `Table`, with copied scores, and of `Messages`.
+
+    Sentences are short, and a dozen calls of NumPy would take as long as a pass.
+    """
+    (positions, bounds), tags = _positions_in(mask), len(start)
+    words, sequences = len(positions), len(mask)
+    assert transitions.shape == (tags, len(end)) == (len(forbidden) - 1, emissions.shape[1])
+    assert len(emissions) in (words, mask.size)  # No loop checks its bounds.
+    rows = positions if len(emissions) == mask.size else np.arange(words)
+    # Alpha and the copy are one piece, which malloc keeps for the next batch. It hands two back.
+    space = _wide(words + -(-words * emissions.itemsize // 8), tags)
+    flat = space[words:].reshape(-1).view(emissions.dtype)
+    scores = flat[: words * tags].reshape(words, tags)
+    for t in range(words):
+        row = np.uint64(rows[t])
         for k in range(tags):
-            unary[t, k] = emissions[row, k]
-    for k in range(tags if end > first else 0):
-        unary[0, k] += steps[tags, k]
-        unary[end - first - 1, k] += steps[k, tags]
-    scores = unary.reshape(-1)
-    for i in range(len(scores)):
-        extreme |= _is_extreme(scores[i])
-    return extreme
+            scores[t, k] = emissions[row, k]
+    steps = _step_table(start, transitions, end, forbidden)
+    sums, totals, scaled = np.empty(words), np.empty(sequences), np.empty(sequences, np.bool_)
+    return positions, scores, steps, rows, bounds, space[:words], sums, totals, scaled
 
 
-@_compiled
-def fill_unary(bounds: Integers, table: Table, unary: Floats, moderate: Mask) -> None:
-    """`moderate` (words,) is set at each sequence's first word."""
-    for index in range(len(bounds) - 1):
-        first, end = bounds[index], bounds[index + 1]
-        if end > first:
-            moderate[first] = not _fill_sequence(table, first, end, unary[first:end])
+@compiled
+def _scratch(table: Table, begin: int, stop: int) -> Floats:
+    """Wide (words, tags), for the longest of the sequences."""
+    longest = 0
+    for index in range(begin, stop):
+        longest = max(longest, table.bounds[index + 1] - table.bounds[index])
+    return _wide(longest, table.emissions.shape[1])
 
 
-@_compiled
-def _unary_of(table: Table, first: int, end: int) -> Floats:
-    unary = np.empty((end - first, table.emissions.shape[1]))
-    _fill_sequence(table, first, end, unary)
-    return unary
+@compiled
+def _scores_in(blocks: Blocks, steps: Floats) -> Floats:
+    """(blocks * HEIGHT, LANES)."""
+    scores = _wide(len(blocks.cells) // LANES, np.int64(LANES))
+    source, target = steps.reshape(-1), scores.reshape(-1)
+    for i in range(len(target)):
+        target[i] = source[blocks.cells[i]]
+    return scores
 
 
-@_compiled
-def _argmax(scores: Floats, bonus: Floats) -> int:
-    best, peak = 0, -np.inf
-    for k in range(len(bonus)):
-        if scores[k] + bonus[k] > peak:
-            best, peak = k, scores[k] + bonus[k]
-    return best
+@compiled
+def _weights_in(blocks: Blocks, steps: Floats) -> Floats:
+    """The exponentials of `_scores_in`."""
+    weights = _scores_in(blocks, steps)
+    for row in range(len(weights)):
+        store(weights, row, 0, moderate_exp(load(weights, row, 0)))
+    return weights
 
 
-@_compiled
-def _softmax(scores: Floats, bonus: Floats, mass: float, out: Floats) -> float:
-    """Share out `mass` by exp(scores + bonus), if any is possible. Returns the log of their sum."""
-    best = _argmax(scores, bonus)
-    peak = scores[best] + bonus[best]
-    peak, total = (0.0 if peak == -np.inf else peak), 0.0
-    for k in range(len(scores)):
-        out[k] = np.exp(scores[k] + bonus[k] - peak)
-        total += out[k]
-    for k in range(len(scores) if total != 0.0 else 0):
-        out[k] *= mass / total
-    return float(peak + np.log(total))
+@compiled
+def _fill_unary(table: Table, columns: Indices, first: int, length: int, unary: Floats) -> None:
+    """Write one sequence's emissions, with its start and end scores, into wide `unary`."""
+    emissions, steps, _, _ = table
+    tags = len(columns)
+    for t in range(length):
+        store(unary, t, unary.shape[1] - LANES, repeat(-np.inf))
+        row = np.uint64(first + t)
+        for k in range(tags):
+            unary[t, columns[k]] = emissions[row, k]
+    for k in range(tags if length else 0):
+        unary[0, columns[k]] += steps[tags, k]
+        unary[length - 1, columns[k]] += steps[k, tags]
 
 
-@_compiled
-def _dot(vector: Floats, matrix: Floats, column: int) -> Any:
-    """vector @ matrix[:, column : column + LANES], in four sums that need not wait for another."""
+@compiled
+def _dot(vectors: Floats, row: int, blocks: Blocks, weights: Floats, group: int) -> Any:
+    """A group of columns of vectors[row] @ table, in four sums that need not wait for another."""
     a = b = c = d = repeat(0.0)
-    whole = len(vector) // 4 * 4
-    for j in range(0, whole, 4):
-        a = add_product(a, repeat(vector[j]), load(matrix, j, column))
-        b = add_product(b, repeat(vector[j + 1]), load(matrix, j + 1, column))
-        c = add_product(c, repeat(vector[j + 2]), load(matrix, j + 2, column))
-        d = add_product(d, repeat(vector[j + 3]), load(matrix, j + 3, column))
-    for j in range(whole, len(vector)):
-        a = add_product(a, repeat(vector[j]), load(matrix, j, column))
+    for block in range(blocks.bounds[group], blocks.bounds[group + 1]):
+        j, i = np.int64(blocks.tops[block]), np.int64(block) * HEIGHT
+        a = add_product(a, repeat_cell(vectors, row, j), load(weights, i, 0))
+        b = add_product(b, repeat_cell(vectors, row, j + 1), load(weights, i + 1, 0))
+        c = add_product(c, repeat_cell(vectors, row, j + 2), load(weights, i + 2, 0))
+        d = add_product(d, repeat_cell(vectors, row, j + 3), load(weights, i + 3, 0))
     return add(add(a, b), add(c, d))
 
 
-@_compiled
-def _multiply(vector: Floats, matrix: Floats, out: Floats) -> None:
-    """out[0] = vector @ matrix, both wide."""
-    for column in range(0, matrix.shape[1], LANES):
-        store(out, 0, column, _dot(vector, matrix, column))
+@compiled
+def _forward_sequence(
+    unary: Floats, blocks: Blocks, weights: Floats, alpha: Floats, sums: Floats
+) -> float:
+    """The log-partition, which is not finite if anything could have underflowed."""
+    total, product, inverse, shortfall = 0.0, 1.0, 1.0, repeat(0.0)
+    for t in range(len(alpha)):
+        mass = repeat(0.0)
+        for group in range(alpha.shape[1] // LANES):
+            shares = multiply(moderate_exp(load(unary, t, group * LANES)), repeat(inverse))
+            if t:
+                shares = multiply(shares, _dot(alpha, t - 1, blocks, weights, group))
+            store(alpha, t, group * LANES, shares)
+            mass = add(mass, shares)
+            lack = add_product(repeat(SMALLEST_SHARE), shares, repeat(-1.0))
+            shortfall = maximum(shortfall, where_positive(shares, lack))
+        sums[t] = scale = sum_of(mass)
+        inverse, product = 1.0 / scale, product * scale
+        if not SMALLEST_SHARE < product < 1 / SMALLEST_SHARE:  # A logarithm is slow.
+            total, product = total + np.log(product), 1.0
+    return np.nan if sum_of(shortfall) else float(total + np.log(product))
 
 
-@_compiled
-def _forward_scaled(outgoing: Floats, alpha: Floats, log_scale: Floats) -> bool:
-    """Turn `alpha`, which holds exp(unary), into shares; False if that could underflow."""
-    length, tags = alpha.shape
-    reached, total, unsafe = _wide(1, tags), 0.0, False
-    reached[:] = 1.0
-    for t in range(length):
-        if t:
-            _multiply(alpha[t - 1], outgoing, reached)
-        scale = 0.0
-        for k in range(tags):
-            scale += alpha[t, k] * reached[0, k]
-        inverse = 1.0 / scale
-        for k in range(tags):
-            alpha[t, k] *= reached[0, k] * inverse
-        total += np.log(scale)
-        log_scale[t] = total
-    shares = alpha.reshape(-1)
-    for i in range(len(shares)):
-        unsafe |= (shares[i] != 0.0) & (not shares[i] > SMALLEST_SHARE)
-    return not unsafe
+@compiled
+def forward(begin: int, stop: int, table: Table, layout: Layout, out: Messages) -> bool:
+    """True if all the sequences could be scaled."""
+    weights, unary = _weights_in(layout.outgoing, table.steps), _scratch(table, begin, stop)
+    all_scaled = True
+    for index in range(begin, stop):
+        first, end = table.bounds[index], table.bounds[index + 1]
+        _fill_unary(table, layout.columns, first, end - first, unary)
+        alpha, sums = out.alpha[first:end], out.sums[first:end]
+        out.totals[index] = _forward_sequence(unary, layout.outgoing, weights, alpha, sums)
+        out.scaled[index] = np.isfinite(out.totals[index])
+        all_scaled &= out.scaled[index]
+    return all_scaled
 
 
-@_compiled
-def _forward_log(unary: Floats, incoming: Floats, alpha: Floats, log_scale: Floats) -> None:
-    length, tags = unary.shape
-    unused = np.empty(tags)
-    for t in range(length):
-        for k in range(tags):
-            reached = _softmax(alpha[t - 1], incoming[k], 1.0, unused) if t else 0.0
-            alpha[t, k] = unary[t, k] + reached
-    log_scale[length - 1] = _softmax(alpha[length - 1], np.zeros(tags), 1.0, unused)
+@compiled
+def _add_pairs(alpha: Floats, ratios: Floats, blocks: Blocks, pairs: Floats) -> None:
+    """pairs += alpha[:-1].T @ ratios[1:], in `blocks`."""
+    for tile in range(1, len(alpha), _TILE):
+        for group in range(len(blocks.bounds) - 1):
+            for block in range(blocks.bounds[group], blocks.bounds[group + 1]):
+                j, i = np.int64(blocks.tops[block]), np.int64(block) * HEIGHT
+                a, b = load(pairs, i, 0), load(pairs, i + 1, 0)
+                c, d = load(pairs, i + 2, 0), load(pairs, i + 3, 0)
+                for t in range(tile, min(tile + _TILE, len(alpha))):
+                    after = load(ratios, t, group * LANES)
+                    a = add_product(a, repeat_cell(alpha, t - 1, j), after)
+                    b = add_product(b, repeat_cell(alpha, t - 1, j + 1), after)
+                    c = add_product(c, repeat_cell(alpha, t - 1, j + 2), after)
+                    d = add_product(d, repeat_cell(alpha, t - 1, j + 3), after)
+                store(pairs, i, 0, a)
+                store(pairs, i + 1, 0, b)
+                store(pairs, i + 2, 0, c)
+                store(pairs, i + 3, 0, d)
 
 
-@_compiled
-def forward(bounds: Integers, table: Table, steps: Transitions, out: Messages) -> None:
-    """`out` comes in with exp(unary) as `alpha`, and the moderate sequences as `scaled`."""
-    for index in range(len(bounds) - 1):
-        first, end = bounds[index], bounds[index + 1]
-        if end == first:
-            continue
-        alpha, log_scale = out.alpha[first:end], out.log_scale[first:end]
-        hopeful = steps.scalable and out.scaled[first]
-        out.scaled[first] = hopeful and _forward_scaled(steps.outgoing, alpha, log_scale)
-        if not out.scaled[first]:
-            _forward_log(_unary_of(table, first, end), steps.log_incoming, alpha, log_scale)
-
-
-@_compiled
-def _add_pairs(alpha: Floats, ratios: Floats, pairs: Floats) -> None:
-    """pairs += alpha.T @ ratios, both wide."""
-    for j in range(len(pairs)):
-        for column in range(0, pairs.shape[1], LANES):
-            total = add(load(pairs, j, column), _dot(alpha[:, j], ratios, column))
-            store(pairs, j, column, total)
-
-
-@_compiled
-def _backward_scaled(alpha: Floats, steps: Transitions, marginals: Floats, pairs: Floats) -> None:
-    """`pairs`, times the transitions, are the expected counts."""
-    length, tags = alpha.shape
-    ratios, product = _wide(_TILE, tags), _wide(1, tags)
-    for t in range(length - 2, -1, -1):
-        _multiply(alpha[t], steps.outgoing, product)
-        slot = t % _TILE
-        for k in range(tags):  # An unreachable tag has no marginal either.
-            ratios[slot, k] = marginals[t + 1, k] / max(product[0, k], 1e-300)
-        _multiply(ratios[slot][:tags], steps.incoming, product)
-        for k in range(tags):
-            marginals[t, k] = alpha[t, k] * product[0, k]
-        if slot == 0:
-            _add_pairs(alpha[t : min(t + _TILE, length - 1)], ratios, pairs)
-
-
-@_compiled
-def _backward_log(alpha: Floats, incoming: Floats, marginals: Floats, counts: Floats) -> None:
-    length, tags = alpha.shape
-    origin = np.empty(tags)
-    for t in range(length - 1, 0, -1):
-        marginals[t - 1] = 0.0
-        for k in range(tags):
-            _softmax(alpha[t - 1], incoming[k], marginals[t, k], origin)
-            for j in range(tags):
-                counts[j, k] += origin[j]
-                marginals[t - 1, j] += origin[j]
-
-
-@_compiled
-def backward(
-    bounds: Integers,
-    messages: Messages,
-    steps: Transitions,
+@compiled
+def _backward_sequence(
+    alpha: Floats,
+    sums: Floats,
+    blocks: Blocks,
     weights: Floats,
+    factor: float,
+    ratios: Floats,
+    marginals: Floats,
+) -> None:
+    """Turn `ratios`, which holds the unary scores, into marginals over the mass that reached them.
+
+    An unreachable tag gets zero, since its ratio would grow without bound.
+    """
+    last = len(alpha) - 1
+    for t in range(last, -1, -1):
+        inverse = repeat(1.0 / sums[t - 1] if t else 1.0)
+        for group in range(alpha.shape[1] // LANES):
+            column = group * LANES
+            gain = multiply(moderate_exp(load(ratios, t, column)), inverse)
+            if t < last:
+                beta = _dot(ratios, t + 1, blocks, weights, group)
+            else:
+                beta = repeat(factor / sums[t])
+            shares = load(alpha, t, column)
+            store(marginals, t, column, multiply(shares, beta))
+            store(ratios, t, column, where_positive(shares, multiply(gain, beta)))
+
+
+@compiled
+def _hand_over(
+    marginals: Floats, columns: Indices, rows: Integers, out: Scores, counts: Floats
+) -> None:
+    tags = len(columns)
+    for t in range(len(rows)):
+        row = np.uint64(rows[t])
+        for k in range(tags):
+            out[row, k] = marginals[t, columns[k]]
+    for k in range(tags):
+        counts[tags, k] += marginals[0, columns[k]]
+        counts[k, tags] += marginals[len(rows) - 1, columns[k]]
+
+
+@compiled
+def backward(
+    begin: int,
+    stop: int,
+    table: Table,
+    layout: Layout,
+    messages: Messages,
+    factors: Floats,
     rows: Integers,
     out: Scores,
 ) -> Floats:
     """Write each word's marginals into its row of `out`, and return the counts of the steps.
 
-    `weights` (words,) holds each sequence's factor at its first word.
+    Both are multiplied by `factors` (sequences,). It skips the sequences that are not scaled.
     """
-    tags = out.shape[1]
-    counts, pairs = np.zeros((tags + 1, tags + 1)), _wide(tags, tags)
-    for index in range(len(bounds) - 1):
-        first, end = bounds[index], bounds[index + 1]
-        if end == first:
-            continue
-        alpha, marginals = messages.alpha[first:end], np.empty((end - first, tags))
-        if messages.scaled[first]:
-            for k in range(tags):
-                marginals[-1, k] = weights[first] * alpha[-1, k]
-            _backward_scaled(alpha, steps, marginals, pairs)
-        else:
-            _softmax(alpha[-1], np.zeros(tags), weights[first], marginals[-1])
-            _backward_log(alpha, steps.log_incoming, marginals, counts)
-        _hand_over(marginals, rows[first:end], out, counts)
-    for j in range(tags if steps.scalable else 0):
-        for k in range(tags):
-            counts[j, k] += pairs[j, k] * steps.outgoing[j, k]
+    columns, outgoing, incoming = layout
+    weights, counts = _weights_in(incoming, table.steps), np.zeros(table.steps.shape)
+    ratios, marginals = _scratch(table, begin, stop), _scratch(table, begin, stop)
+    pairs = _wide(len(outgoing.cells) // LANES, np.int64(LANES))
+    pairs.fill(0.0)
+    for index in range(begin, stop):
+        first, end = table.bounds[index], table.bounds[index + 1]
+        if end > first and messages.scaled[index]:
+            alpha, sums = messages.alpha[first:end], messages.sums[first:end]
+            _fill_unary(table, columns, first, end - first, ratios)
+            _backward_sequence(alpha, sums, incoming, weights, factors[index], ratios, marginals)
+            _add_pairs(alpha, ratios, outgoing, pairs)
+            _hand_over(marginals, columns, rows[first:end], out, counts)
+    flat_pairs, flat_counts = pairs.reshape(-1), counts.reshape(-1)
+    flat_weights = _weights_in(outgoing, table.steps).reshape(-1)
+    for i in range(len(flat_pairs)):
+        if flat_pairs[i]:  # The weight of an extreme step, which no scaled sequence took, is NaN.
+            flat_counts[outgoing.cells[i]] += flat_pairs[i] * flat_weights[i]
     return counts
 
 
-@_compiled
-def _hand_over(marginals: Floats, rows: Integers, out: Scores, counts: Floats) -> None:
-    length, tags = marginals.shape
-    for t in range(length):
-        row = rows[t]
-        for k in range(tags):
-            out[row, k] = marginals[t, k]
-    for k in range(tags):
-        counts[tags, k] += marginals[0, k]
-        counts[k, tags] += marginals[-1, k]
+@compiled
+def log_scales(bounds: Integers, sums: Floats) -> Floats:
+    """(words,): the log of all that each row of `alpha` was divided by."""
+    logs = np.zeros(len(sums))
+    for index in range(len(bounds) - 1):
+        for t in range(bounds[index] + 1, bounds[index + 1]):
+            logs[t] = logs[t - 1] + np.log(sums[t - 1])
+    return logs
 
 
-@_compiled
-def score_paths(bounds: Integers, table: Table, path: Integers) -> Floats:
-    emissions, steps, rows = table
-    scores, edge = np.zeros(len(bounds) - 1), len(steps) - 1
-    for index in range(len(scores)):
+@compiled
+def is_possible(steps: Floats, bounds: Integers, path: Integers) -> bool:
+    """Whether `path` holds only tag ids, and takes no step that scores minus infinity."""
+    edge = np.uint64(len(steps) - 1)
+    for index in range(len(bounds) - 1):
         previous = edge
-        for t in range(bounds[index], bounds[index + 1]):
-            scores[index] += emissions[rows[t], path[t]] + steps[previous, path[t]]
-            previous = path[t]
-        if previous != edge:
-            scores[index] += steps[previous, edge]
-    return scores
+        for signed in path[bounds[index] : bounds[index + 1]]:
+            tag = np.uint64(signed)
+            if tag >= edge or steps[previous, tag] == -np.inf:
+                return False
+            previous = tag
+        if steps[previous, edge] == -np.inf:
+            return False
+    return True
 
 
-@_compiled
+@compiled
+def log_probabilities(table: Table, path: Integers, totals: Floats, out: Scores) -> None:
+    emissions, steps, _, bounds = table
+    edge = np.uint64(len(steps) - 1)
+    for index in range(len(out)):
+        previous, score = edge, 0.0
+        for t in range(np.uint64(bounds[index]), np.uint64(bounds[index + 1])):
+            tag = np.uint64(path[t])
+            score += emissions[t, tag] + steps[previous, tag]
+            previous = tag
+        out[index] = score + steps[previous, edge] - totals[index]
+
+
+@compiled
 def subtract_paths(
-    bounds: Integers, path: Integers, weights: Floats, rows: Integers, out: Scores, counts: Floats
+    table: Table, path: Integers, factors: Floats, out: Scores, counts: Floats
 ) -> None:
     """Take the tags and steps of `path` away from the results of `backward`."""
-    edge = len(counts) - 1
-    for index in range(len(bounds) - 1):
-        first, end, previous = bounds[index], bounds[index + 1], edge
-        for t in range(first, end):
-            out[rows[t], path[t]] -= weights[first]
-            counts[previous, path[t]] -= weights[first]
-            previous = path[t]
-        if end > first:
-            counts[previous, edge] -= weights[first]
+    edge = np.uint64(len(counts) - 1)
+    for index in range(len(factors)):
+        previous, factor = edge, factors[index]
+        for t in range(np.uint64(table.bounds[index]), np.uint64(table.bounds[index + 1])):
+            tag = np.uint64(path[t])
+            out[np.uint64(table.rows[t]), tag] -= factor
+            counts[previous, tag] -= factor
+            previous = tag
+        counts[previous, edge] -= factor
 
 
-@_compiled
-def _max_dot(vector: Floats, matrix: Floats, column: int) -> Any:
-    """`_dot` with maxima for sums and sums for products. Meeting a row twice does no harm."""
-    a = b = repeat(-np.inf)
-    half = len(vector) // 2
-    for j in range(len(vector) - half):
-        a = maximum(a, add(repeat(vector[j]), load(matrix, j, column)))
-        b = maximum(b, add(repeat(vector[j + half]), load(matrix, j + half, column)))
-    return maximum(a, b)
-
-
-@_compiled
-def _best_prefixes(unary: Floats, outgoing: Floats) -> Floats:
-    """Wide (words, tags): the score of the best prefix that ends there."""
-    length, tags = unary.shape
-    best = _wide(length, tags)
-    for t in range(length):
-        for column in range(0, best.shape[1] if t else 0, LANES):
-            store(best, t, column, _max_dot(best[t - 1][:tags], outgoing, column))
-        for k in range(tags):
-            best[t, k] += unary[t, k]
-    return best
-
-
-@_compiled
-def viterbi(bounds: Integers, table: Table, path: Integers) -> None:
-    steps, tags = table.steps, table.emissions.shape[1]
-    outgoing, incoming = _wide(tags, tags), np.zeros((tags + 1, tags))
+@compiled
+def split_steps(table: Floats, like: Scores) -> tuple[Scores, Scores, Scores]:
+    """The start, transition and end parts of a table of steps, in the type of `like`."""
+    tags = len(table) - 1
+    start, end = np.empty(tags, like.dtype), np.empty(tags, like.dtype)
+    transitions = np.empty((tags, tags), like.dtype)
     for j in range(tags):
+        start[j], end[j] = table[tags, j], table[j, tags]
         for k in range(tags):
-            outgoing[j, k] = incoming[k, j] = steps[j, k]
-    for index in range(len(bounds) - 1):
-        first, end, following = bounds[index], bounds[index + 1], tags
-        best = _best_prefixes(_unary_of(table, first, end), outgoing)
+            transitions[j, k] = table[j, k]
+    return start, transitions, end
+
+
+@compiled
+def _max_dot(vectors: Floats, row: int, blocks: Blocks, scores: Floats, group: int) -> Any:
+    """`_dot` with maxima for sums and sums for products."""
+    a = b = c = d = repeat(-np.inf)
+    for block in range(blocks.bounds[group], blocks.bounds[group + 1]):
+        j, i = np.int64(blocks.tops[block]), np.int64(block) * HEIGHT
+        a = maximum(a, add(repeat_cell(vectors, row, j), load(scores, i, 0)))
+        b = maximum(b, add(repeat_cell(vectors, row, j + 1), load(scores, i + 1, 0)))
+        c = maximum(c, add(repeat_cell(vectors, row, j + 2), load(scores, i + 2, 0)))
+        d = maximum(d, add(repeat_cell(vectors, row, j + 3), load(scores, i + 3, 0)))
+    return maximum(maximum(a, b), maximum(c, d))
+
+
+@compiled
+def viterbi(begin: int, stop: int, table: Table, layout: Layout, path: Integers) -> None:
+    columns, blocks, _ = layout
+    steps, tags = table.steps, len(columns)
+    scores, best = _scores_in(blocks, steps), _scratch(table, begin, stop)
+    for index in range(begin, stop):
+        first, length = table.bounds[index], table.bounds[index + 1] - table.bounds[index]
+        _fill_unary(table, columns, first, length, best)
+        for t in range(1, length):  # `best` becomes the score of the best prefix that ends there.
+            for group in range(best.shape[1] // LANES):
+                reached = _max_dot(best, t - 1, blocks, scores, group)
+                store(best, t, group * LANES, add(reached, load(best, t, group * LANES)))
         # Finding the one back-pointer that is needed beats storing all of them.
-        for t in range(end - first - 1, -1, -1):
-            path[first + t] = following = _argmax(best[t], incoming[following])
+        for t in range(length - 1, -1, -1):
+            choice, peak, is_last = 0, -np.inf, t == length - 1
+            following = np.uint64(0 if is_last else path[first + t + 1])
+            for k in range(tags):
+                score = best[t, columns[k]] + (0.0 if is_last else steps[k, following])
+                if score > peak:
+                    choice, peak = k, score
+            path[first + t] = choice

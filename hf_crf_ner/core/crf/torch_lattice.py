@@ -1,6 +1,6 @@
 """The back end in plain torch, for any device."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_crf_ner.core.crf.lattice import LARGEST_SCORE, SMALLEST_SHARE, Potentials
-from hf_crf_ner.core.text.arrays import Floats, Integers
+from hf_crf_ner.core.crf.lattice import LARGEST_SCORE, SMALLEST_SHARE, Gradients, Steps, Words
+from hf_crf_ner.core.text.arrays import Integers
+from hf_crf_ner.core.text.tagset import TagSet
 
 
 class _Shares(NamedTuple):
@@ -20,8 +21,32 @@ class _Shares(NamedTuple):
     log_scales: Tensor  # (words,): what each row was divided by.
 
 
+def moved(array: Integers, beside: Tensor) -> Tensor:
+    """`array` on the device of `beside`, without waiting for that device's earlier work."""
+    return torch.from_numpy(array).to(beside.device, non_blocking=True)
+
+
+@torch.no_grad()
+def step_table(steps: Steps, tagset: TagSet, *, constrained: bool) -> Tensor:
+    """The table of steps, in float64."""
+    start, transitions, end = steps
+    never_and_free = torch.arange(2, dtype=torch.float64, device=start.device).log_()
+    with torch.autocast(start.device.type, enabled=False):  # It refuses the other half type.
+        scores = torch.cat([never_and_free, start, end, transitions.flatten()])
+    return scores[moved(_places_of_steps(tagset, constrained), scores)]
+
+
+@lru_cache(maxsize=8)
+def _places_of_steps(tagset: TagSet, constrained: bool) -> Integers:
+    """Where `step_table` finds each cell: one gather takes fewer operations than filling it."""
+    places = 2 + np.arange((len(tagset) + 2) * len(tagset)).reshape(-1, len(tagset))
+    table = np.block([[places[2:], places[1, :, None]], [places[0], 1]])
+    return np.where(tagset.forbidden & constrained, 0, table)
+
+
 def _is_moderate(scores: Tensor) -> Tensor:
-    return ((scores.abs() < LARGEST_SCORE) | (scores == -torch.inf)).all()
+    sizes = scores.nan_to_num(torch.inf, neginf=0.0).abs_()
+    return sizes.max() < LARGEST_SCORE if sizes.numel() else sizes.all()
 
 
 def _shares_of(logs: Tensor) -> Tensor:
@@ -36,11 +61,11 @@ class TorchLattice:
     padding. If any sequence comes near underflow, the batch is redone in log space.
     """
 
-    def __init__(self, potentials: Potentials) -> None:
-        self._emissions = potentials.emissions
-        self._steps = self._moved(potentials.steps)
+    def __init__(self, emissions: Tensor, words: Words, steps: Tensor) -> None:
+        """`steps` is the table of steps."""
+        self._emissions, self.words, self._steps = emissions.detach(), words, steps
         self._transitions = self._steps[:-1, :-1]
-        lengths, bounds = potentials.lengths, potentials.bounds
+        lengths, bounds = words.lengths, words.bounds
         owner = np.arange(len(lengths)).repeat(lengths)
         time = np.arange(len(owner)) - bounds[owner]
         running = np.bincount(time)
@@ -55,14 +80,14 @@ class TorchLattice:
         self._last = self._moved(slot[bounds[1:][lengths > 0] - 1])
         self._previous = self._moved(slot[self._word[self._starters :] - 1])  # Of later slots.
         self._rows, self._owner, self._time = (
-            self._moved(values[self._word]) for values in (potentials.rows, owner, time)
+            self._moved(values[self._word]) for values in (words.rows, owner, time)
         )
-        self._unary = self._emissions[self._rows].double()
+        self._unary = self._emissions.flatten(0, -2).index_select(0, self._rows).double()
         self._unary[: self._starters] += self._steps[-1, :-1]
         self._unary[self._last] += self._steps[:-1, -1]
 
-    def _moved(self, array: Floats | Integers) -> Tensor:
-        return torch.from_numpy(array).to(self._emissions.device)
+    def _moved(self, array: Integers) -> Tensor:
+        return moved(array, self._emissions)
 
     def _slices(self, table: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Views of the rows of `table` before and after each step, for the running sequences."""
@@ -84,13 +109,13 @@ class TorchLattice:
         alpha, first = potentials.clone(), self._starters
         alpha[:first] /= alpha[:first].sum(1, keepdim=True)
         for before, after in self._slices(alpha):
-            after.mul_(before @ transitions).div_(after.sum(1, keepdim=True))
+            after.mul_(before.mm(transitions)).div_(after.sum(1, keepdim=True))
         ample = ((alpha == 0) | (alpha > SMALLEST_SHARE)).all()
         if not (ample & _is_moderate(self._unary) & _is_moderate(self._transitions)):
             return None
         reached = torch.ones_like(alpha)
-        reached[first:] = alpha[self._previous] @ transitions
-        return _Shares(alpha, reached, (potentials * reached).sum(1).log())
+        reached[first:] = alpha.index_select(0, self._previous) @ transitions
+        return _Shares(alpha, reached, potentials.mul_(reached).sum(1).log_())
 
     @cached_property
     def _log_alpha(self) -> Tensor:
@@ -102,24 +127,39 @@ class TorchLattice:
             after += (before[:, :, None] + self._transitions).logsumexp(1)
         return alpha
 
+    def fetch(self, tags: Tensor) -> Integers:
+        return tags.long().numpy(force=True).take(self.words.positions)
+
     def is_finite(self) -> bool:
-        return bool(self._emissions.isfinite().all())
+        return bool(self._emissions.isfinite().all() & (self._steps.max() < torch.inf))
+
+    def surely_allows(self, path: Integers) -> bool:
+        return False
+
+    def steps(self) -> Tensor:
+        return self._steps
 
     def unary(self) -> Tensor:
         return self._unary[self._slot]
 
-    def log_partition(self) -> Tensor:
-        if self._shares is not None:
-            return self._by_sequence(self._shares.log_scales).sum(1)
-        totals = self._unary.new_zeros(self._sequences)
-        totals[self._owner[self._last]] = self._log_alpha[self._last].logsumexp(1)
-        return totals
+    def log_sum(self, path: Integers | None, dtype: torch.dtype) -> Tensor:
+        terms = self._partition_terms()
+        terms = terms if path is None else self._path_terms(path) - terms
+        return self._by_sequence(terms).sum(1).to(dtype)
 
-    def path_scores(self, path: Integers) -> Tensor:
+    def _partition_terms(self) -> Tensor:
+        """(words,): they sum to their sequence's log-partition."""
+        if self._shares is not None:
+            return self._shares.log_scales
+        terms = self._unary.new_zeros(len(self._unary))
+        terms[self._last] = self._log_alpha[self._last].logsumexp(1)
+        return terms
+
+    def _path_terms(self, path: Integers) -> Tensor:
         tags, first = self._moved(path[self._word]), self._starters
         scores = self._unary.gather(1, tags[:, None])[:, 0]
         scores[first:] += self._transitions[tags[self._previous], tags[first:]]
-        return self._by_sequence(scores).sum(1)
+        return scores
 
     def log_alpha(self) -> Tensor:
         return self._log_alpha[self._slot]
@@ -127,17 +167,16 @@ class TorchLattice:
     def marginals(self) -> Tensor:
         return self._expectations(self._unary.new_ones(len(self._unary)))[0][self._slot]
 
-    def gradients(self, weights: Tensor, path: Integers | None) -> tuple[Tensor, Tensor]:
-        each, first = weights[self._owner], self._starters
-        counts = torch.zeros_like(self._steps)
-        marginals, counts[:-1, :-1] = self._expectations(each)
+    def gradients(self, weights: Tensor, path: Integers | None) -> Gradients:
+        each, first = (weights if path is None else -weights).double()[self._owner], self._starters
+        marginals, counts = self._expectations(each)
         if path is not None:
             tags = self._moved(path[self._word])
             marginals.scatter_add_(1, tags[:, None], -each[:, None])
             counts.index_put_((tags[self._previous], tags[first:]), -each[first:], accumulate=True)
-        counts[-1, :-1], counts[:-1, -1] = marginals[:first].sum(0), marginals[self._last].sum(0)
-        out = torch.zeros_like(self._emissions)
-        return out.index_copy_(0, self._rows, marginals.to(out.dtype)), counts
+        out = self._emissions.new_zeros(self._emissions.shape)
+        out.flatten(0, -2).index_copy_(0, self._rows, marginals.to(out.dtype))
+        return out, marginals[:first].sum(0), counts, marginals[self._last].sum(0)
 
     def _expectations(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """Tag marginals and expected transitions, with `weights` (words,) for their sequences."""
@@ -149,8 +188,9 @@ class TorchLattice:
         ratios, incoming = alpha / reached, transitions.T.contiguous()
         ratios[self._last] *= weights[self._last, None]
         for before, after in reversed(self._slices(ratios)):
-            before.mul_(after @ incoming)
-        counts = transitions * (alpha[self._previous].T @ ratios[self._starters :])
+            before.mul_(after.mm(incoming))
+        before = alpha.index_select(0, self._previous)
+        counts = transitions * (before.T @ ratios[self._starters :])
         return ratios * reached, counts
 
     def _log_expectations(self, weights: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from hf_crf_ner.core.decoding.arrangement import Arrangement
 from hf_crf_ner.core.decoding.presets import check_types
 from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.example import Example
@@ -65,19 +66,26 @@ class _Index:
             for gap, s in zip(gaps, spelt, strict=True)
         ]
 
-    def find(self, units: Sequence[str]) -> list[Span]:
-        spelt, spans, start = self._spelt(units), [], 0
-        while start < len(units):
-            matches = () if self._cuts_a_word(units, start) else self._from(spelt, start)
-            whole = [span for span in matches if not self._cuts_a_word(units, span.end)]
-            spans += whole[-1:]
-            start = whole[-1].end if whole else start + 1
-        return spans
+    def find(self, units: Sequence[str], *, nests: bool) -> list[Span]:
+        spelt = self._spelt(units)
 
-    def _from(self, spelt: Sequence[str], start: int) -> Iterator[Span]:
-        """The names that start there, shortest first."""
+        def within(start: int, end: int, parent: Span | None) -> Iterator[Span]:
+            while start < end:
+                matches = () if self._cuts_a_word(units, start) else self._from(spelt, start, end)
+                whole = [s for s in matches if s != parent and not self._cuts_a_word(units, s.end)]
+                for span in whole[-1:]:
+                    yield span
+                    # `Ada` in `Ada Quill` is a shorter form of the name, and no further entity.
+                    inside = within(span.start, span.end, span) if nests else ()
+                    yield from (inner for inner in inside if inner.label != span.label)
+                start = whole[-1].end if whole else start + 1
+
+        return list(within(0, len(units), None))
+
+    def _from(self, spelt: Sequence[str], start: int, end: int) -> Iterator[Span]:
+        """The names that start there and stay before `end`, shortest first."""
         text = ""
-        for last in range(start, len(spelt)):
+        for last in range(start, end):
             text += spelt[last] if last > start else spelt[last].removeprefix(_APART)
             place = bisect_left(self._sorted, text)
             if not text or place == len(self._sorted) or not self._sorted[place].startswith(text):
@@ -109,12 +117,12 @@ def prepared(names: Mapping[str, str] | Gazetteer, tagset: TagSet) -> Gazetteer:
 
 
 def find_names(
-    gazetteer: Gazetteer, units: Sequence[str], segmentation: Segmentation
+    gazetteer: Gazetteer, units: Sequence[str], segmentation: Segmentation, arrangement: Arrangement
 ) -> list[Span]:
     if segmentation not in gazetteer._indexes:
         entries = zip(gazetteer._names, gazetteer._labels, strict=True)
         gazetteer._indexes[segmentation] = _Index(entries, segmentation, gazetteer._any_case)
-    return gazetteer._indexes[segmentation].find(units)
+    return gazetteer._indexes[segmentation].find(units, nests=arrangement.nests)
 
 
 def is_hint(preset: object) -> bool:

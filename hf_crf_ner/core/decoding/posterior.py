@@ -5,12 +5,13 @@ ends at some word is shared out among its possible starts by walking left, and w
 unshared bounds every longer span: pruning on it loses nothing.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hf_crf_ner.core.decoding.arrangement import FLAT, Arrangement
 from hf_crf_ner.core.text.arrays import Floats, Integers
 from hf_crf_ner.core.text.schemes import parse_tag
 from hf_crf_ner.core.text.spans import Span
@@ -26,6 +27,25 @@ class _Walk(NamedTuple):
 
     def keep(self, chosen: NDArray[np.bool_]) -> "_Walk":
         return _Walk(self.start[chosen], self.kind[chosen], self.mass[chosen])
+
+
+class Packed(NamedTuple):
+    """Spans as arrays (spans,), over the words of all a batch's sequences, one after another."""
+
+    start: Integers
+    end: Integers
+    kind: Integers  # The index of the type.
+
+    @classmethod
+    def of(cls, triples: Sequence[tuple[int, int, int]]) -> "Packed":
+        return cls(*np.array(triples, np.int64).reshape(-1, 3).T)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Packed"]) -> "Packed":
+        return cls(*map(np.concatenate, zip(cls.of([]), *parts, strict=True)))
+
+    def keep(self, chosen: NDArray[np.bool_] | Integers) -> "Packed":
+        return Packed(self.start[chosen], self.end[chosen], self.kind[chosen])
 
 
 class Messages(NamedTuple):
@@ -45,9 +65,12 @@ class Posterior:
     Spans are those that the CoNLL rule reads, so the probabilities hold for an unconstrained chain.
     """
 
+    arrangement: ClassVar[Arrangement] = FLAT
+
     def __init__(self, tagset: TagSet, messages: Messages) -> None:
         lengths, unary, transitions, log_alpha, marginals, self.best_path = messages
-        self._tagset, self._types, self.lengths = tagset, tagset.types, lengths
+        self.tagset, self._types, self.lengths = tagset, tagset.types, lengths
+        self.messages = messages
         self._firsts = np.cumsum(lengths) - lengths
         self._tags, self._real = _tags_by_type(tagset)
         before, after = self._tags[:, :, None], self._tags[:, None, :]
@@ -61,7 +84,7 @@ class Posterior:
 
     def best_spans(self) -> list[list[Span]]:
         """For each sequence, the spans of its most probable tags."""
-        return self._tagset.decode_packed(
+        return self.tagset.decode_packed(
             self.best_path, np.append(self._firsts, len(self.best_path))
         )
 
@@ -71,44 +94,66 @@ class Posterior:
 
     def expected_count(self) -> float:
         """The expected number of spans, with nothing pruned."""
-        words, kinds = np.indices((len(self._marginals), len(self._types))).reshape(2, -1)
-        return float(self._ending_at(words, kinds).mass.sum())
+        return float(self.endings().sum())
 
     def above(self, min_score: float) -> list[list[Span]]:
         """For each sequence, in order, the possible spans with probability `min_score` or more."""
-        floor = max(min_score, np.finfo(np.float64).tiny)
-        covered = (self._marginals[:, self._tags] * self._real).sum(2)
-        last, kinds = np.nonzero(covered >= floor)
-        owner = np.repeat(np.arange(len(self.lengths)), self.lengths)
-        found: list[list[Span]] = [[] for _ in self.lengths]
-        walk, length = self._ending_at(last, kinds), 1
-        while len(walk.start):
-            scores, longer = self._step(walk)
-            hit = scores >= floor
-            rows = owner[walk.start[hit]]
-            columns = (rows, walk.start[hit] - self._firsts[rows], walk.kind[hit], scores[hit])
-            for row, start, kind, score in zip(*(c.tolist() for c in columns), strict=True):
-                found[row].append(Span(start, start + length, self._types[kind], score))
-            walk, length = longer.keep(longer.mass.sum(1) >= floor), length + 1
-        return [sorted(spans) for spans in found]
+        return self.listed(*self.likely(min_score))
 
     def scored(self, spans: Sequence[Sequence[Span]]) -> list[list[Span]]:
         """The given spans of each sequence, with their probabilities."""
+        each = iter(self.probabilities(self.packed(spans)).tolist())
+        return [[Span(s.start, s.end, s.label, next(each)) for s in listed] for listed in spans]
+
+    def packed(self, spans: Sequence[Sequence[Span]]) -> Packed:
         kind_of = {label: kind for kind, label in enumerate(self._types)}
-        rows = [
-            (first + span.start, first + span.end - 1, kind_of[span.label])
-            for first, listed in zip(self._firsts, spans, strict=True)
-            for span in listed
-        ]
-        starts, last, kinds = np.array(rows, np.int64).reshape(-1, 3).T
-        scores, pending = np.zeros(len(rows)), np.arange(len(rows))
-        walk = self._ending_at(last, kinds)
+        rows = zip(self._firsts.tolist(), spans, strict=True)
+        return Packed.of(
+            [(at + s.start, at + s.end, kind_of[s.label]) for at, r in rows for s in r]
+        )
+
+    def listed(self, spans: Packed, scores: Floats | None = None) -> list[list[Span]]:
+        """The reverse, with each sequence's spans in order."""
+        rows = self._firsts.searchsorted(spans.start, "right") - 1
+        columns = rows, spans.start - self._firsts[rows], spans.end - self._firsts[rows], spans.kind
+        each = [None] * len(rows) if scores is None else scores.tolist()
+        found: list[list[Span]] = [[] for _ in self.lengths]
+        for row, start, end, kind, score in zip(*(c.tolist() for c in columns), each, strict=True):
+            found[row].append(Span(start, end, self._types[kind], score))
+        return [sorted(own) for own in found]
+
+    def best(self) -> Packed:
+        return self.packed(self.best_spans())
+
+    def endings(self) -> Floats:
+        """(words,): the probability that a span of the chain ends there."""
+        shape = len(self._marginals), len(self._types)
+        mass = self._ending_at(*np.indices(shape).reshape(2, -1)).mass
+        endings: Floats = mass.sum(1).reshape(shape).sum(1)
+        return endings
+
+    def likely(self, floor: float) -> tuple[Packed, Floats]:
+        """The possible spans with probability `floor` or more, and their probabilities."""
+        floor = max(floor, np.finfo(np.float64).tiny)
+        covered = (self._marginals[:, self._tags] * self._real).sum(2)
+        walk, length = self._ending_at(*np.nonzero(covered >= floor)), 1
+        spans, found = [], [np.zeros(0)]
+        while len(walk.start):
+            scores, longer = self._step(walk)
+            hit = scores >= floor
+            spans.append(Packed(walk.start[hit], walk.start[hit] + length, walk.kind[hit]))
+            found.append(scores[hit])
+            walk, length = longer.keep(longer.mass.sum(1) >= floor), length + 1
+        return Packed.joined(spans), np.concatenate(found)
+
+    def probabilities(self, spans: Packed) -> Floats:
+        scores, pending = np.zeros(len(spans.start)), np.arange(len(spans.start))
+        walk = self._ending_at(spans.end - 1, spans.kind)
         while len(pending):
             scores[pending], walk = self._step(walk)
-            unfinished = walk.start >= starts[pending]
+            unfinished = walk.start >= spans.start[pending]
             walk, pending = walk.keep(unfinished), pending[unfinished]
-        each = iter(scores.tolist())
-        return [[Span(s.start, s.end, s.label, next(each)) for s in listed] for listed in spans]
+        return scores
 
     def _covering(self, words: Integers, kinds: Integers) -> _Walk:
         mass = self._marginals[words[:, None], self._tags[kinds]] * self._real[kinds]

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from hf_crf_ner.core.decoding.arrangement import Arrangement
 from hf_crf_ner.core.text.arrays import Floats, Mask
 from hf_crf_ner.core.text.errors import NerError
-from hf_crf_ner.core.text.example import Example, checked_spans
+from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.core.text.schemes import parse_tag
 from hf_crf_ner.core.text.spans import Entity, Span
 from hf_crf_ner.core.text.tagset import TagSet
@@ -19,7 +20,9 @@ Triple = tuple[int, int, str]
 _HINT = math.log(20)  # A hint multiplies the odds of its type by 20, at each of its words.
 
 
-def character_presets(preset: Iterable[Entity | Triple], text: str) -> list[Span]:
+def character_presets(
+    preset: Iterable[Entity | Triple], text: str, arrangement: Arrangement
+) -> list[Span]:
     """Presets as checked spans over the characters of `text`."""
     spans = []
     for item in preset:
@@ -30,14 +33,16 @@ def character_presets(preset: Iterable[Entity | Triple], text: str) -> list[Span
         if isinstance(item, Entity) and text[span.start : span.end] != item.text:
             raise NerError(f"Preset {item!r} is not at those offsets in this text; mend them.")
         spans.append(span)
-    return list(checked_spans(spans, len(text)))
+    return list(arrangement.checked(spans, len(text)))
 
 
-def word_presets(preset: Iterable[Span | Triple], length: int) -> list[Span]:
+def word_presets(
+    preset: Iterable[Span | Triple], length: int, arrangement: Arrangement
+) -> list[Span]:
     """Presets as checked spans over `length` words."""
     expected = "a Span or (start, end, label), in words"
     spans = (item if isinstance(item, Span) else _as_span(item, expected) for item in preset)
-    return list(checked_spans(spans, length))
+    return list(arrangement.checked(spans, length))
 
 
 def _as_span(triple: object, expected: str) -> Span:
@@ -66,12 +71,12 @@ def allowed_tags(presets: Sequence[Sequence[Span]], width: int, tagset: TagSet) 
     return allowed[:, :width]
 
 
-def hint_scores(sentences: Sequence[Example], tagset: TagSet) -> Floats:
-    """(words, tags), packed: what to add to the emissions, if the sentences' spans are hints."""
+def hint_scores(sentences: Sequence[Example], tagset: TagSet, width: int) -> Floats:
+    """(words, `width`), packed: what to add to the emissions, if the sentences' spans are hints."""
     types = np.array([parse_tag(label).label for label in tagset.labels])
     scores, first = np.zeros((sum(len(s.words) for s in sentences), len(tagset))), 0
     for sentence in sentences:
         for span in sentence.spans:
             scores[first + span.start : first + span.end, types == span.label] = _HINT
         first += len(sentence.words)
-    return scores
+    return np.tile(scores, width // len(tagset))  # At any depth.

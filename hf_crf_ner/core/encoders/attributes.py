@@ -9,6 +9,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain, count
 from operator import itemgetter, methodcaller
+from string import digits
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,6 +114,12 @@ def _template(name: str) -> Template:
 def attribute_names(names: Iterable[str]) -> tuple[str, ...]:
     """The attributes that the features `names` need, in the order of the processor's columns."""
     return tuple(dict.fromkeys(template.attribute for template in templates(names)))
+
+
+def family_sizes(names: Iterable[str]) -> list[int]:
+    """For each template, how many are the same but for their length, as the prefixes are."""
+    families = [(attribute.rstrip(digits), offset) for attribute, offset in templates(names)]
+    return list(map(families.count, families))
 
 
 @lru_cache(maxsize=256)

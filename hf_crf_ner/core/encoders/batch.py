@@ -58,13 +58,12 @@ class Batch:
         return packed if columns == list(range(packed.shape[1])) else packed[:, columns]
 
     def pooled(self, states: Tensor, pooling: str) -> Tensor:
-        """(real pieces, ...) -> (words, ...)."""
+        """(real pieces, width) -> (words, width)."""
         starts, inside = self.starts[self.real], self.inside[self.real]
         if pooling == "first" or not starts.any():
             return states[starts]
         pieces, firsts = inside.nonzero()[:, 0], starts[inside].nonzero()[:, 0]
-        pooled = nn.functional.embedding_bag(pieces, states.flatten(1), firsts, mode=pooling)
-        return pooled.view(-1, *states.shape[1:])
+        return nn.functional.embedding_bag(pieces, states, firsts, mode=pooling)
 
     def check_sentences(self) -> None:
         """The kernels check no bounds, so the sentences of a row must hold exactly its words."""

@@ -48,9 +48,6 @@ class Schedule(NamedTuple):
     sampling: str
 
 
-Layers = Sequence[int] | None  # Indices of hidden states to average; None is the last alone.
-
-
 class Encoder(ABC):
     """One kind of encoder, as a config describes it. The defaults suit one that has little to say.
 
@@ -156,14 +153,14 @@ class DenseEncoder(Encoder):
     has_states = True
 
     @abstractmethod
-    def word_states(self, model: Any, batch: Batch, mixes: Sequence[Layers]) -> Tensor:
-        """(words, mixes, width)."""
+    def word_states(self, model: Any, batch: Batch) -> Tensor:
+        """(words, width)."""
 
     def add_classifier(self, model: Any, width: int, tags: int) -> None:
         model.dropout, model.classifier = nn.Dropout(self.config.dropout), nn.Linear(width, tags)
 
     def emissions(self, model: Any, batch: Batch) -> Tensor:
-        states = self.word_states(model, batch, [self.config.layers])[:, 0]
+        states = self.word_states(model, batch)
         with torch.autocast(states.device.type, enabled=False):
             scores: Tensor = model.classifier(
                 model.dropout(states.to(model.classifier.weight.dtype))

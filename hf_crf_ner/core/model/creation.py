@@ -12,17 +12,23 @@ from hf_crf_ner.core.runtime.access import Access
 from hf_crf_ner.core.text.example import checked_examples
 from hf_crf_ner.core.text.segmentation import Segmentation
 from hf_crf_ner.core.text.tagset import TagSet
-from hf_crf_ner.core.text.values import as_flag, native
+from hf_crf_ner.core.text.values import as_flag, as_whole, native
 
 
 def new_config(
-    labels: Sequence[str], head: str, pooling: str, constrained: bool, freeze_encoder: bool
+    labels: Sequence[str],
+    head: str,
+    pooling: str,
+    constrained: bool,
+    freeze_encoder: bool,
+    nesting_depth: int = 1,
 ) -> CrfNerConfig:
     """One with no encoder yet."""
     tags = TagSet(labels).labels
     return CrfNerConfig(
         id2label=dict(enumerate(tags)),
         label2id={tag: index for index, tag in enumerate(tags)},
+        nesting_depth=as_whole("nesting_depth", nesting_depth),
         head=native(head),
         pooling=native(pooling),
         constrained=as_flag("constrained", constrained),

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_crf_ner.core.config import tagset_of
-from hf_crf_ner.core.crf.heads import Head
-from hf_crf_ner.core.crf.layer import steps_of
+from hf_crf_ner.core.config import CrfNerConfig, tagset_of
+from hf_crf_ner.core.crf.heads import Head, NestedCRF, NestedHead, inner_weights_of
+from hf_crf_ner.core.crf.layer import CRF, steps_of
 from hf_crf_ner.core.encoders.batch import Batch, Internals
 from hf_crf_ner.core.encoders.kinds import attributes_of, encoders_of, main_encoder
 from hf_crf_ner.core.text.tagset import IGNORED
@@ -32,12 +32,31 @@ def batch_of(model: Any, inputs: Mapping[str, Any], internals: Internals | None 
 
 
 def emissions_of(model: Any, batch: Batch) -> Tensor:
-    """(words, tags), in float32 at least."""
+    """(words, tags), or twice as wide for a nested head. In float32 at least."""
     first, *others = (encoder.emissions(model, batch) for encoder in encoders_of(model.config))
     emissions = sum(others, first)
     return emissions.to(torch.promote_types(emissions.dtype, torch.float32))
 
 
+def emission_width(config: CrfNerConfig) -> int:
+    """How many scores the head needs of each word."""
+    return len(tagset_of(config)) * min(config.nesting_depth, 2)
+
+
+def new_crf(config: CrfNerConfig) -> CRF:
+    labels = tagset_of(config).labels
+    if config.nesting_depth > 1:
+        return NestedCRF(labels)
+    return CRF(labels, constrained=config.constrained)
+
+
 def head_of(model: Any) -> Head:
-    steps = steps_of(model.crf) if model.config.head == "crf" else None
-    return Head(tagset_of(model.config), steps, model.config.constrained)
+    config = model.config
+    flat = (
+        tagset_of(config),
+        steps_of(model.crf) if config.head == "crf" else None,
+        config.constrained,
+    )
+    if config.nesting_depth > 1:
+        return NestedHead(*flat, inner_weights_of(model.crf), config.nesting_depth)
+    return Head(*flat)

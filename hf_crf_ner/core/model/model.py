@@ -17,7 +17,7 @@ from transformers import (
 )
 from transformers.modeling_outputs import TokenClassifierOutput
 
-from hf_crf_ner.core.config import CrfNerConfig, decoder_of, forget_tuning, tagset_of
+from hf_crf_ner.core.config import CrfNerConfig, decoder_of, forget_tuning
 from hf_crf_ner.core.crf.layer import CRF
 from hf_crf_ner.core.encoders.batch import Internals
 from hf_crf_ner.core.encoders.kinds import (
@@ -29,7 +29,7 @@ from hf_crf_ner.core.encoders.kinds import (
 from hf_crf_ner.core.encoders.naming import EncoderName
 from hf_crf_ner.core.encoders.word_features import WordFeatures
 from hf_crf_ner.core.model.creation import new_config, new_request
-from hf_crf_ner.core.model.emissions import batch_of, emissions_of, head_of
+from hf_crf_ner.core.model.emissions import batch_of, emission_width, emissions_of, head_of, new_crf
 from hf_crf_ner.core.model.processor import CrfNerProcessor
 from hf_crf_ner.core.model.scorer import TorchScorer
 from hf_crf_ner.core.model.tags import decoded_logits, piece_logits, repaired_tags
@@ -69,12 +69,11 @@ class CrfNerModel(PreTrainedModel):
     def __init__(self, config: CrfNerConfig, *, encoder_class: Any = None) -> None:
         """`encoder_class` is for the two constructors below: an encoder's own, trusted code."""
         super().__init__(config)
-        tagset = tagset_of(config)
         self.encoder: Any = None  # The transformer, if there is one.
         for encoder in encoders_of(config):
-            encoder.build(self, len(tagset), encoder_class)
+            encoder.build(self, emission_width(config), encoder_class)
         if config.head == "crf":
-            self.crf = CRF(tagset.labels, constrained=config.constrained)
+            self.crf = new_crf(config)
         self.post_init()
         self._apply_freezing()
 
@@ -86,6 +85,7 @@ class CrfNerModel(PreTrainedModel):
         labels: Sequence[str],
         head: str = "crf",
         constrained: bool = True,
+        nesting_depth: int = 1,
         freeze_encoder: bool = False,
         layers: str | Sequence[int] = "last",
         pooling: str = "first",
@@ -103,7 +103,7 @@ class CrfNerModel(PreTrainedModel):
         `vocabulary`. docs/reference/model-and-crf.md describes the other options.
         """
         access = Access(revision, token, as_flag("trust_remote_code", trust_remote_code))
-        config = new_config(labels, head, pooling, constrained, freeze_encoder)
+        config = new_config(labels, head, pooling, constrained, freeze_encoder, nesting_depth)
         request = new_request(name, layers, window, word_features, vocabulary, access)
         main, *others = start_encoders(config, request)
         model = cls(config, encoder_class=main.code)
@@ -225,7 +225,8 @@ class CrfNerModel(PreTrainedModel):
         evaluation mode its argmax is the decoded result, and in training mode it is emissions.
         `sentence_lengths` (batch, sentences), in words and padded with -100, cuts each row into
         sentences that the encoder reads together and that are tagged apart. Hidden states and
-        attentions are a transformer's, with zeros at padding.
+        attentions are a transformer's, with zeros at padding. A nested model's `logits` hold its
+        outer entities, and its `labels`, as `CrfNerProcessor` makes them, all of them.
         """
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "labels": labels}
         inputs |= {"word_starts": word_starts, "word_attributes": word_attributes}
@@ -234,16 +235,17 @@ class CrfNerModel(PreTrainedModel):
         batch.check_sentences()
         emissions, head, loss = emissions_of(self, batch), head_of(self), None
         if labels is not None:
-            tags = repaired_tags(batch.word_tags(labels), batch.words, head.tagset)
+            given, depth = batch.word_tags(labels), self.config.nesting_depth
+            tags = repaired_tags(given, batch.words, head.tagset, depth)
             # Trainer counts the words of all accumulated batches, which keeps their sum exact.
             count = kwargs.get("num_items_in_batch")
             count = (tags != IGNORED).sum() if count is None else torch.as_tensor(count)
             loss = head.summed_loss(emissions, batch.words, tags) / count.clamp(min=1)
         if self.training:
-            logits = piece_logits(batch, emissions, emissions, head.tagset)
+            outer = emissions[:, : len(head.tagset)]
+            logits = piece_logits(batch, outer, outer, head.tagset)
         else:
-            chain = head.chain(emissions.detach(), batch.words)
-            logits = decoded_logits(batch, chain, decoder_of(self.config), head.tagset)
+            logits = decoded_logits(batch, head, emissions.detach(), decoder_of(self.config))
         self._forget_tuning_on_backward(loss, logits)
         shown = (internals.hidden_states, internals.attentions) if internals else ()
         output = TokenClassifierOutput(loss, logits, *shown)

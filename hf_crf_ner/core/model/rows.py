@@ -7,12 +7,15 @@ from typing import Any
 from transformers import PreTrainedTokenizerBase
 
 from hf_crf_ner.core.config import CrfNerConfig, tagset_of
+from hf_crf_ner.core.decoding.stacking import stacked
 from hf_crf_ner.core.encoders.attributes import hash_attributes
 from hf_crf_ner.core.encoders.kinds import attributes_of, main_encoder
 from hf_crf_ner.core.text.context import context_groups
+from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.core.text.hiding import hide_unseen
 from hf_crf_ner.core.text.limits import check_word_count, check_word_length
+from hf_crf_ner.core.text.nesting import by_depth
 from hf_crf_ner.core.text.tagset import IGNORED
 
 Row = dict[str, Any]
@@ -44,12 +47,20 @@ def as_read(examples: Sequence[Example], config: CrfNerConfig) -> Sequence[Examp
     if known is None:
         return examples
     return [
-        Example(hide_unseen(e.words, known, mode), e.spans, unknown=e.unknown) for e in examples
+        Example(hide_unseen(e.words, known, mode), e.spans, unknown=e.unknown, overlaps=e.overlaps)
+        for e in examples
     ]
 
 
-def tag_ids(example: Example, config: CrfNerConfig) -> list[int]:
-    tags = tagset_of(config).encode(example.spans, len(example.words))
+def tag_ids(example: Example, config: CrfNerConfig, *, outer: bool = False) -> list[int]:
+    """Each word's label: its tags at all depths, stacked, or else the `outer` tag alone."""
+    nesting = by_depth(example.spans)
+    if unfit := [*nesting.crossing, *chain(*nesting.layers[config.nesting_depth :])]:
+        raise NerError(
+            f"{unfit[0]!r} overlaps another entity in a way that a model with nesting_depth="
+            f"{config.nesting_depth} cannot hold; remove it, or train with nested=True."
+        )
+    tags = stacked(nesting.layers[: 1 if outer else None], len(example.words), tagset_of(config))
     for position in example.unknown:
         tags[position] = IGNORED
     return tags

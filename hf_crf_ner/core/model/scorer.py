@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import torch
-
-from hf_crf_ner.core.config import decoder_of, segmentation_of, tagset_of
-from hf_crf_ner.core.crf.chain import posterior_of
+from hf_crf_ner.core.config import arrangement_for, decoder_of, segmentation_of, tagset_of
+from hf_crf_ner.core.decoding.arrangement import Arrangement
 from hf_crf_ner.core.decoding.decoders import Decoder
 from hf_crf_ner.core.decoding.posterior import Posterior
-from hf_crf_ner.core.decoding.presets import allowed_tags, check_types, hint_scores
+from hf_crf_ner.core.decoding.presets import check_types, hint_scores
 from hf_crf_ner.core.encoders.batch import Batch
 from hf_crf_ner.core.encoders.kinds import main_encoder
 from hf_crf_ner.core.model.emissions import batch_of, emissions_of, head_of
@@ -42,6 +40,10 @@ class TorchScorer:
     @property
     def decoder(self) -> Decoder:
         return decoder_of(self.model.config)
+
+    @property
+    def arrangement(self) -> Arrangement:
+        return arrangement_for(self.model.config)
 
     @property
     def segmentation(self) -> Segmentation:
@@ -83,11 +85,6 @@ class TorchScorer:
             batch = self.batch(rows)
             emissions, presets = emissions_of(self.model, batch), [s.spans for s in sentences]
             if hints:
-                emissions = emissions + torch.from_numpy(hint_scores(sentences, self.tagset)).to(
-                    emissions.dtype
-                ).to(emissions.device)
-            chain = head_of(self.model).chain(emissions, batch.words)
-            if any(presets) and not hints:
-                allowed = allowed_tags(presets, batch.words.shape[1], self.tagset)
-                chain = chain.restrict(torch.from_numpy(allowed))
-            return posterior_of(chain)
+                added = hint_scores(sentences, self.tagset, emissions.shape[1])
+                emissions = emissions + emissions.new_tensor(added)
+            return head_of(self.model).posterior(emissions, batch.words, () if hints else presets)

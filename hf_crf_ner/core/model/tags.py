@@ -4,10 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_crf_ner.core.crf.chain import Chain, posterior_of
+from hf_crf_ner.core.crf.heads import Head
 from hf_crf_ner.core.decoding.decoders import Decoder
 from hf_crf_ner.core.encoders.batch import Batch
 from hf_crf_ner.core.text.errors import NerError, counted, warn
+from hf_crf_ner.core.text.nesting import outermost
 from hf_crf_ner.core.text.schemes import OUTSIDE, ill_formed
 from hf_crf_ner.core.text.tagset import IGNORED, TagSet
 
@@ -25,13 +26,15 @@ def piece_logits(batch: Batch, first: Tensor, later: Tensor, tagset: TagSet) -> 
     return logits
 
 
-def decoded_logits(batch: Batch, chain: Chain, decoder: Decoder, tagset: TagSet) -> Tensor:
+def decoded_logits(batch: Batch, head: Head, emissions: Tensor, decoder: Decoder) -> Tensor:
     """Log-marginals on pieces, raised where needed so that their argmax is the decoded tags."""
+    chain, tagset = head.chain(emissions, batch.words), head.tagset
     marginals = chain.marginals()[batch.words]
     if decoder.name == "viterbi":
         tags = chain.viterbi()[batch.words]
     else:
-        rows = zip(decoder([posterior_of(chain)]), batch.words.sum(1).tolist(), strict=True)
+        found = map(outermost, decoder([head.posterior(emissions, batch.words)]))
+        rows = zip(found, batch.words.sum(1).tolist(), strict=True)
         ids = [tag for spans, length in rows for tag in tagset.encode(spans, length)]
         tags = torch.tensor(ids, dtype=torch.long, device=marginals.device)
     inner = torch.from_numpy(tagset.inner).to(tags.device)
@@ -46,13 +49,19 @@ def _led_by(probabilities: Tensor, tags: Tensor) -> Tensor:
     return logits.scatter(1, index, logits.gather(1, index).maximum(rival + _LEAD))
 
 
-def repaired_tags(tags: Tensor, mask: Tensor, tagset: TagSet) -> Tensor:
-    """`tags` (batch, words) made valid by the CoNLL rule, with a counted warning."""
-    ids, lengths = tags[mask].cpu().numpy(), mask.sum(1).cpu().numpy()
-    if (foreign := (ids != IGNORED) & ((ids < 0) | (ids >= len(tagset)))).any():
+def repaired_tags(labels: Tensor, mask: Tensor, tagset: TagSet, depth: int) -> Tensor:
+    """`labels` (batch, words), their outer tags made valid by the CoNLL rule, with a warning."""
+    given, count = labels[mask].cpu().numpy(), len(tagset) ** depth
+    if (foreign := (given != IGNORED) & ((given < 0) | (given >= count))).any():
         raise NerError(
-            f"`labels` holds {ids[foreign][0]}; use tag ids from 0 to {len(tagset) - 1}, or -100."
+            f"`labels` holds {given[foreign][0]}; use tag ids from 0 to {count - 1}, or -100."
         )
+    outer = torch.where(labels == IGNORED, labels, labels % len(tagset))
+    return labels - outer + _repaired(outer, mask, tagset)
+
+
+def _repaired(tags: Tensor, mask: Tensor, tagset: TagSet) -> Tensor:
+    ids, lengths = tags[mask].cpu().numpy(), mask.sum(1).cpu().numpy()
     broken_rows = np.repeat(np.arange(len(lengths)), lengths)[tagset.violations(ids, lengths)]
     repaired, count = tags.clone(), 0
     for row in np.unique(broken_rows).tolist():

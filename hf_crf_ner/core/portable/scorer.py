@@ -9,10 +9,10 @@ import numpy as np
 from hf_crf_ner.core.decoding.calibration import Calibration
 from hf_crf_ner.core.decoding.decoders import Decoder
 from hf_crf_ner.core.decoding.posterior import Posterior
-from hf_crf_ner.core.decoding.presets import allowed_tags, check_types, hint_scores
+from hf_crf_ner.core.decoding.presets import check_types, hint_scores
 from hf_crf_ner.core.encoders.pieces import Pieces
-from hf_crf_ner.core.portable.chain import messages_of
 from hf_crf_ner.core.portable.hashed import HashedPart
+from hf_crf_ner.core.portable.heads import portable_head
 from hf_crf_ner.core.portable.part import Export, Part, Words
 from hf_crf_ner.core.portable.settings import WEIGHTS, Settings, read_settings
 from hf_crf_ner.core.portable.transformer import TransformerPart
@@ -42,7 +42,8 @@ class PortableScorer:
         self.segmentation = Segmentation(*settings.segmentation)
         self.case_watch = CaseWatch(settings.expects_case)
         self._parts = [kind(export) for kind in _kinds(settings)]
-        self._steps = _step_table(export, self.tagset)
+        self._head = portable_head(export, self.tagset)
+        self.arrangement = self._head.arrangement
 
     def posteriors(self, sentences: Sequence[Example], *, hints: bool = False) -> Posteriors:
         check_types((span.label for sentence in sentences for span in sentence.spans), self.tagset)
@@ -51,14 +52,17 @@ class PortableScorer:
         groups = context_groups(sentences, self._settings.context_words)
         rows: list[Pieces] = [[word for index in g for word in pieces[index]] for g in groups]
         sizes = [max(sum(map(len, row)), 1) for row in rows]
-        batches = batches_by_length(sizes, min(_BATCH, _STEP_SUMS // self._steps.size))
+        batches = batches_by_length(sizes, min(_BATCH, _STEP_SUMS // self._head.step_size))
 
         def posterior(batch: list[int]) -> Posterior:
             places = [place for index in batch for place in groups[index]]
             lengths = np.array([len(words[place]) for place in places], np.int64)
             read = Words([words[place] for place in places], lengths, [rows[i] for i in batch])
-            emissions = self._emissions(read, [sentences[place] for place in places], hints)
-            return Posterior(self.tagset, messages_of(emissions, lengths, self._steps))
+            own = [sentences[place] for place in places]
+            emissions, presets = self._emissions(read), [sentence.spans for sentence in own]
+            if hints:
+                emissions += hint_scores(own, self.tagset, self._head.width)
+            return self._head.posterior(emissions, lengths, () if hints else presets)
 
         order = [place for index in chain.from_iterable(batches) for place in groups[index]]
         return Posteriors(order, map(posterior, batches))
@@ -68,17 +72,10 @@ class PortableScorer:
         known, mode = self._settings.known_words, self._settings.unknown_words
         return sentence.words if known is None else hide_unseen(sentence.words, known, mode)
 
-    def _emissions(self, words: Words, sentences: Sequence[Example], hints: bool) -> Floats:
-        """(words, tags), with the presets of `sentences`."""
-        emissions = np.zeros((words.lengths.sum(), len(self.tagset)))
+    def _emissions(self, words: Words) -> Floats:
+        emissions = np.zeros((words.lengths.sum(), self._head.width))
         for part in self._parts if len(emissions) else ():
             emissions += part.emissions(words)
-        if hints:
-            emissions += hint_scores(sentences, self.tagset)
-        elif any(presets := [sentence.spans for sentence in sentences]):
-            width = words.lengths.max()
-            allowed = allowed_tags(presets, width, self.tagset)
-            emissions[~allowed[np.arange(width) < words.lengths[:, None]]] = -np.inf
         return emissions
 
 
@@ -87,14 +84,3 @@ def _kinds(settings: Settings) -> list[type[Part]]:
     main: type[Part] = HashedPart if settings.hash_encoder else TagBiasPart
     features: list[type[Part]] = [FeaturesPart] if settings.word_features else []
     return [main if settings.padding_id is None else TransformerPart, *features]
-
-
-def _step_table(export: Export, tagset: TagSet) -> Floats:
-    """(tags + 1, tags + 1). A softmax head has no scores there, only the constraints."""
-    table, weights = np.zeros(tagset.forbidden.shape), export.weights
-    table[-1, :-1] = weights.get("crf.start_transitions", 0)
-    table[:-1, :-1] = weights.get("crf.transitions", 0)
-    table[:-1, -1] = weights.get("crf.end_transitions", 0)
-    if export.settings.constrained:
-        table[tagset.forbidden] = -np.inf
-    return table

@@ -22,6 +22,7 @@ class Settings(NamedTuple):
     padding_id: int | None  # None without a transformer.
     # The rest are as in `CrfNerConfig`.
     constrained: bool
+    nesting_depth: int
     pooling: str
     window: int
     context_words: int

@@ -22,7 +22,13 @@ _TAGS = ("ner", "crf", "hf-crf-ner")
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\r?\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _MARKUP = re.compile(r"[^\w ,%/-]|_")
 
-_SUBSETS = {"strict": "all", "seen": "seen in training", "unseen": "unseen in training"}
+_SUBSETS = {
+    "strict": "all",
+    "seen": "seen in training",
+    "unseen": "unseen in training",
+    "outer": "outer",
+    "inner": "inside another",
+}
 _MEASURES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 
 # It is here, and not in a file of its own, since only Python files travel with a saved model.
@@ -218,7 +224,11 @@ def _recipe(config: CrfNerConfig, summary: Mapping[str, Any]) -> Iterator[tuple[
 
 def _limits(config: CrfNerConfig) -> Iterator[str]:
     yield "It suits the language and kind of text that it was trained on, and may share its biases."
-    yield "Entities never overlap or nest, and do not cross the places where text is cut."
+    if (depth := config.nesting_depth) > 1:
+        yield f"It learnt entities that nest {depth} deep. `logits` hold only the outer ones."
+        yield "Entities never cross each other, or the places where text is cut."
+    else:
+        yield "Entities never overlap or nest, and do not cross the places where text is cut."
     if unjudged := (config.training_summary or {}).get("base", {}).get("unjudged"):
         yield f"It has {_plain(', '.join(unjudged))} from its base; dev data did not test those."
     if config.expects_case:

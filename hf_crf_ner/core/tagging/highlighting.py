@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hf_crf_ner.core.text.errors import printable
+from hf_crf_ner.core.text.nesting import brackets
 from hf_crf_ner.core.text.spans import Entity
 
 # MathJax leaves these classes alone, in its second and its third version.
@@ -28,7 +29,7 @@ class Entities(list[Entity]):
         """None, which asks for the plain form, if the list was changed and no longer fits."""
         if not self._text or not all(isinstance(entity, Entity) for entity in self):
             return None
-        return _highlighted(self._text, sorted(self, key=lambda entity: entity.start))
+        return _highlighted(self._text, self)
 
 
 def with_text(entities: Iterable[Entity], text: str) -> list[Entity]:
@@ -44,12 +45,14 @@ def escaped(text: str) -> str:
 
 
 def _highlighted(text: str, entities: Sequence[Entity]) -> str | None:
+    edges = list(brackets(entities))
+    if len(edges) < 2 * len(entities) or any(text[e.start : e.end] != e.text for e in entities):
+        return None
     parts, done, hues = [], 0, _hues({entity.label for entity in entities})
-    for entity in entities:
-        if entity.start < done or text[entity.start : entity.end] != entity.text:
-            return None
-        parts += [escaped(text[done : entity.start]), _mark(entity, hues[entity.label])]
-        done = entity.end
+    for position, entity, opens in edges:
+        edge = _opening(hues[entity.label]) if opens else _closing(entity)
+        parts += [escaped(text[done:position]), edge]
+        done = position
     content = "".join([*parts, escaped(text[done:])])
     return f'<div {NO_MATH} dir="auto" style="white-space:pre-wrap;line-height:2">{content}</div>'
 
@@ -64,8 +67,12 @@ def _hues(labels: set[str]) -> dict[str, int]:
     return hues
 
 
-def _mark(entity: Entity, hue: int) -> str:
+def _opening(hue: int) -> str:
     # A translucent tint under the theme's own text colour can be read on light and on dark.
     style = f"background:hsla({hue},80%,55%,0.3);color:inherit;padding:0.2em;border-radius:0.3em"
+    return f'<mark style="{style}">'
+
+
+def _closing(entity: Entity) -> str:
     note = f'<small style="font-weight:bold">{escaped(entity.label)} {entity.score:.2f}</small>'
-    return f'<mark style="{style}">{escaped(entity.text)} {note}</mark>'
+    return f" {note}</mark>"

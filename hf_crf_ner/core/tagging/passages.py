@@ -6,6 +6,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 from uuid import uuid4
 
+from hf_crf_ner.core.decoding.arrangement import FLAT, Arrangement
 from hf_crf_ner.core.decoding.calibration import score_of
 from hf_crf_ner.core.decoding.gazetteer import Gazetteer, find_names, is_hint
 from hf_crf_ner.core.decoding.presets import Triple, character_presets, word_presets
@@ -58,6 +59,7 @@ def text_passage(
     segmentation: Segmentation,
     preset: Gazetteer | Iterable[Entity | Triple] = (),
     caller: str = "tag",
+    arrangement: Arrangement = FLAT,
 ) -> Passage:
     """A preset's edge splits a word, and no sentence ends inside one that is certain."""
     if not isinstance(text, str):
@@ -65,10 +67,10 @@ def text_passage(
             f"{caller} got a {type(text).__name__} where it takes a string; use tag(text), "
             "tag_many(texts), or predict(examples) for words that are already split."
         )
-    given = [] if isinstance(preset, Gazetteer) else character_presets(preset, text)
+    given = [] if isinstance(preset, Gazetteer) else character_presets(preset, text, arrangement)
     units, offsets, firsts = segmentation.cut(text, [e for s in given for e in (s.start, s.end)])
     spans = (
-        find_names(preset, units, segmentation)
+        find_names(preset, units, segmentation, arrangement)
         if isinstance(preset, Gazetteer)
         else onto_words(given, offsets)
     )
@@ -77,24 +79,28 @@ def text_passage(
         firsts = [first for first in firsts if first not in inside]
     ranges = zip(firsts, [*firsts[1:], len(units)], _by_sentence(spans, firsts), strict=False)
     doc_id = uuid4().hex  # Its sentences are context for each other, and for no other text's.
-    sentences = [Example(units[a:b], fixed, doc_id=doc_id) for a, b, fixed in ranges]
+    overlaps = arrangement.overlaps
+    sentences = [Example(units[a:b], own, doc_id=doc_id, overlaps=overlaps) for a, b, own in ranges]
     return Passage(text, offsets, firsts, sentences, is_hint(preset))
 
 
 def word_passage(
-    example: Example, segmentation: Segmentation, preset: Gazetteer | Iterable[Span | Triple] = ()
+    example: Example,
+    segmentation: Segmentation,
+    preset: Gazetteer | Iterable[Span | Triple] = (),
+    arrangement: Arrangement = FLAT,
 ) -> Passage:
     """The words of `example` as one sentence. Its own spans are not read."""
     fixed = (
         ()
         if preset == () or isinstance(preset, Gazetteer)
-        else word_presets(preset, len(example.words))
+        else word_presets(preset, len(example.words), arrangement)
     )
     if fixed or example.spans or example.unknown:
         example = with_predictions(example, fixed)
     sentence, owners = segmentation.divided(example)
     if isinstance(preset, Gazetteer):
-        found = find_names(preset, sentence.words, segmentation)
+        found = find_names(preset, sentence.words, segmentation, arrangement)
         if owners is not None:  # A name inside a given word would take all of that word.
             around = [None, *owners, None]
             found = [s for s in found if all(around[e] != around[e + 1] for e in (s.start, s.end))]

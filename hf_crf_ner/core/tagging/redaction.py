@@ -5,7 +5,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from unicodedata import category, normalize
 
@@ -15,6 +15,7 @@ from hf_crf_ner.core.text.spans import Entity
 STYLES = ("type", "mask", "number")
 
 _NO_LINE_BREAK = re.compile(r"[^\r\n]")
+_FIRM = 0.25  # An outer entity that is less likely may be just a doubt about an inner one's edges.
 
 
 def redacted(text: str, entities: Iterable[Entity], style: str) -> str:
@@ -42,13 +43,14 @@ def _identity(name: str) -> str:
     return " ".join("".join(c for c in folded if category(c) != "Cf").split())
 
 
-def stretched(text: str, entities: Iterable[Entity]) -> Iterator[Entity]:
+def stretched(text: str, entities: Iterable[Entity], *, nests: bool = False) -> Iterator[Entity]:
     """The likeliest `entities`, disjoint, with offsets that have grown over all the others.
 
-    Each keeps its own `text`, so a doubtful span neither fuses two names nor renames one.
+    Each keeps its own `text`, so a doubtful span neither fuses two names nor renames one. For a
+    model that `nests`, an inner entity is no rival of its outer one, which leads if it is firm.
     """
     for group, last in _overlapping(entities):
-        leaders = _likeliest(group)
+        leaders = _leaders(group, _firm_and_longest if nests else lambda entity: (-entity.score,))
         starts = [group[0].start, *(leader.start for leader in leaders[1:])]
         for start, end, leader in zip(starts, [*starts[1:], last], leaders, strict=True):
             yield replace(leader, start=start, end=start + len(text[start:end].rstrip()))
@@ -68,10 +70,14 @@ def _overlapping(entities: Iterable[Entity]) -> Iterator[tuple[list[Entity], int
         yield group, end
 
 
-def _likeliest(group: Iterable[Entity]) -> list[Entity]:
-    """Those that overlap no likelier one which is kept, in order."""
+def _firm_and_longest(entity: Entity) -> tuple[float, ...]:
+    return -min(entity.score, _FIRM), entity.start - entity.end, -entity.score
+
+
+def _leaders(group: Iterable[Entity], rank: Callable[[Entity], tuple[float, ...]]) -> list[Entity]:
+    """Those that overlap none which ranks before them and is kept, in order."""
     kept: list[Entity] = []
-    for entity in sorted(group, key=lambda entity: -entity.score):
+    for entity in sorted(group, key=rank):
         if all(entity.end <= other.start or other.end <= entity.start for other in kept):
             kept.append(entity)
     return sorted(kept, key=lambda entity: entity.start)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from hf_crf_ner.core.decoding.decoders import Decoder
+from hf_crf_ner.core.decoding.arrangement import Arrangement
+from hf_crf_ner.core.decoding.decoders import Decoder, arrangement_of
 from hf_crf_ner.core.decoding.posterior import Posterior
 from hf_crf_ner.core.tagging.letter_case import CaseWatch
 from hf_crf_ner.core.text.arrays import Item, in_order
@@ -29,6 +30,11 @@ class Posteriors(NamedTuple):
         """What `read` gives for each row of a batch, in the sentences' own order."""
         return in_order([row for batch in self.batches for row in read(batch)], self.order)
 
+    @property
+    def arrangement(self) -> Arrangement:
+        """For ones that are `kept`."""
+        return arrangement_of(self.batches)
+
     def kept(self) -> "Posteriors":
         """The same, to be read more than once."""
         return Posteriors(self.order, list(self.batches))
@@ -41,6 +47,9 @@ class Scorer(Protocol):
     @property
     def decoder(self) -> Decoder:
         """The saved one, with its calibration."""
+
+    @property
+    def arrangement(self) -> Arrangement: ...
 
     @property
     def segmentation(self) -> Segmentation: ...

@@ -13,6 +13,7 @@ from hf_crf_ner.core.tagging.tagger import tag_passages
 from hf_crf_ner.core.text.arrays import Floats
 from hf_crf_ner.core.text.errors import NerError, check_choice
 from hf_crf_ner.core.text.example import Example
+from hf_crf_ner.core.text.nesting import outermost
 from hf_crf_ner.core.text.schemes import OUTSIDE
 from hf_crf_ner.core.text.segmentation import Segmentation
 from hf_crf_ner.core.text.spans import Span
@@ -78,12 +79,13 @@ def _joined(words: Sequence[str], delimiter: str, segmentation: Segmentation) ->
 def _words(
     tagset: TagSet, passage: Passage, decoded: Iterator[_Sentence]
 ) -> Iterator[dict[str, Any]]:
-    """A word scores as its entity does; outside entities, by the probability of O."""
+    """A word scores as its outer entity does; outside entities, by the probability of O."""
     for first, sentence, (spans, marginals) in zip(
         passage.firsts, passage.sentences, decoded, strict=True
     ):
-        scores = {word: span.score for span in spans for word in range(span.start, span.end)}
-        for word, tag in enumerate(tagset.encode(spans, len(sentence.words))):
+        outer = outermost(spans)
+        scores = {word: span.score for span in outer for word in range(span.start, span.end)}
+        for word, tag in enumerate(tagset.encode(outer, len(sentence.words))):
             start, end = (passage.offsets or ())[first + word]
             yield {
                 "entity": tagset.labels[tag],

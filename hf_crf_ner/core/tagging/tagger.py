@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from hf_crf_ner.core.decoding.decoders import asked_decoder, disjoint
+from hf_crf_ner.core.decoding.arrangement import NESTED
+from hf_crf_ner.core.decoding.decoders import asked_decoder
 from hf_crf_ner.core.decoding.gazetteer import Gazetteer, prepared
 from hf_crf_ner.core.decoding.presets import Triple, check_types
 from hf_crf_ner.core.decoding.thresholds import Threshold
@@ -36,7 +38,7 @@ class TextTagger(ABC):
         threshold: Threshold | None = None,
         preset: Names | Iterable[Entity | Triple] | None = None,
     ) -> list[Entity]:
-        """The entities of `text`, in order. Preset positions count characters.
+        """The entities of `text`, in order, outer ones first. Preset positions count characters.
 
         A notebook shows the list as the text, highlighted.
         """
@@ -71,13 +73,9 @@ class TextTagger(ABC):
         given, so to score a model on raw text use `evaluate`.
         """
         scorer, listed = self._scorer(), checked_examples(examples, "examples")
-        segmentation, presets = (
-            scorer.segmentation,
-            _presets_for(len(listed), preset, scorer.tagset),
-        )
-        passages = [
-            word_passage(e, segmentation, fixed) for e, fixed in zip(listed, presets, strict=True)
-        ]
+        segmentation, arrangement = scorer.segmentation, scorer.arrangement
+        pairs = zip(listed, _presets_for(len(listed), preset, scorer.tagset), strict=True)
+        passages = [word_passage(e, segmentation, fixed, arrangement) for e, fixed in pairs]
         rows = _decoded(scorer, passages, decoder, threshold)
         return list(map(with_predictions, listed, rows))
 
@@ -124,8 +122,10 @@ class TextTagger(ABC):
     def _passages(self, texts: Sequence[str], preset: Any, caller: str) -> list[Passage]:
         scorer = self._scorer()
         segmentation, presets = scorer.segmentation, _presets_for(len(texts), preset, scorer.tagset)
-        pairs = zip(texts, presets, strict=True)
-        return [text_passage(text, segmentation, fixed, caller) for text, fixed in pairs]
+        pairs, arrangement = zip(texts, presets, strict=True), scorer.arrangement
+        return [
+            text_passage(text, segmentation, fixed, caller, arrangement) for text, fixed in pairs
+        ]
 
 
 def entities_to_redact(
@@ -141,8 +141,9 @@ def entities_to_redact(
     scorer, passages = tagger._scorer(), tagger._passages(texts, preset, "redact")
     wanted = _types_to_redact(types, scorer.tagset)
     decode = asked_decoder(scorer.decoder, scorer.tagset, decoder, threshold).eligible
+    stretch = partial(stretched, nests=scorer.arrangement is NESTED)
     return [
-        list(stretched(passage.text, passage.entities(s for s in spans if s.label in wanted)))
+        list(stretch(passage.text, passage.entities(s for s in spans if s.label in wanted)))
         for passage, spans in zip(passages, _found(scorer, passages, decode), strict=True)
     ]
 
@@ -167,7 +168,7 @@ def _decoded(
     scorer: Scorer, passages: Sequence[Passage], decoder: str | None, threshold: Threshold | None
 ) -> list[list[Span]]:
     decode = asked_decoder(scorer.decoder, scorer.tagset, decoder, threshold)
-    return list(map(disjoint, _found(scorer, passages, decode)))
+    return list(map(scorer.arrangement.mended, _found(scorer, passages, decode)))
 
 
 def _found(scorer: Scorer, passages: Sequence[Passage], decode: Decode) -> list[list[Span]]:

@@ -1,24 +1,29 @@
 """One sentence or document with its entities."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
-from itertools import pairwise, zip_longest
+from dataclasses import dataclass, field, fields, replace
+from itertools import pairwise
 from unicodedata import normalize
 
-from hf_crf_ner.core.text.errors import NerError, printable
+from hf_crf_ner.core.text.errors import NerError, check_choice, printable
+from hf_crf_ner.core.text.nesting import are_disjoint, outermost
 from hf_crf_ner.core.text.schemes import UNKNOWN, encode
 from hf_crf_ner.core.text.spans import Span
 
 _NOTHING: frozenset[int] = frozenset()
+_OR_KEEP_BOTH = ' Or keep both with Example(..., overlaps="keep"), and train with nested=True.'
 
 
 @dataclass(frozen=True, init=False, slots=True)
 class Example:
-    """Words, and the disjoint spans over them in order.
+    """Words, and the spans over them in order.
 
+    The spans are disjoint unless `overlaps="keep"`. That lets them nest or cross, makes one of a
+    repeated span, and stays with a copy.
     `unknown` holds the positions of words that nobody labelled. `text` and `offsets`, the
     character range of each word in it, are there when the example was cut from raw text.
-    `place` says where it was read, for whoever must mend it, and takes no part in equality.
+    `place` says where it was read, for whoever must mend it. It and `overlaps` take no part in
+    equality.
     """
 
     words: tuple[str, ...]
@@ -28,6 +33,7 @@ class Example:
     text: str | None
     offsets: tuple[tuple[int, int], ...] | None
     place: str | None = field(default=None, compare=False, repr=False)
+    overlaps: str = field(default="error", compare=False, repr=False)
 
     def __init__(
         self,
@@ -39,21 +45,24 @@ class Example:
         text: str | None = None,
         offsets: Iterable[tuple[int, int]] | None = None,
         place: str | None = None,
+        overlaps: str = "error",
     ) -> None:
         assign = object.__setattr__
         assign(self, "words", _checked_words(words))
-        assign(self, "spans", checked_spans(spans, len(self.words)))
+        assign(self, "spans", _own_spans(spans, len(self.words), overlaps))
         assign(self, "doc_id", doc_id)
         assign(self, "unknown", frozenset(unknown) or _NOTHING)
         assign(self, "text", text)
         assign(self, "offsets", None if offsets is None else tuple((a, b) for a, b in offsets))
         assign(self, "place", place)
+        assign(self, "overlaps", overlaps)
         self._check_unknown()
         self._check_offsets()
 
     def __setstate__(self, state: Sequence[object]) -> None:
-        # The first release's pickles have no place.
-        for item, value in zip_longest(fields(self), state):
+        # Older pickles lack the last fields.
+        for index, item in enumerate(fields(self)):
+            value = state[index] if index < len(state) else item.default
             object.__setattr__(self, item.name, value)
 
     def _check_unknown(self) -> None:
@@ -85,19 +94,30 @@ def _checked_words(words: Iterable[str]) -> tuple[str, ...]:
     return checked
 
 
-def checked_spans(spans: Iterable[Span], length: int) -> tuple[Span, ...]:
+def _own_spans(spans: Iterable[Span], length: int, overlaps: str) -> tuple[Span, ...]:
+    if overlaps == "error":
+        return checked_spans(spans, length, _OR_KEEP_BOTH)
+    check_choice("overlaps", overlaps, ("error", "keep"))
+    return tuple(dict.fromkeys(_ordered(spans, length)))
+
+
+def checked_spans(spans: Iterable[Span], length: int, advice: str = "") -> tuple[Span, ...]:
     """`spans` in order, provided that they are disjoint and lie within `length` words."""
+    ordered = _ordered(spans, length)
+    for left, right in pairwise(ordered):
+        if right.start < left.end:
+            raise NerError(f"{left!r} and {right!r} overlap; keep one of them.{advice}")
+    return tuple(ordered)
+
+
+def _ordered(spans: Iterable[Span], length: int) -> list[Span]:
     listed = list(spans)
     for span in listed:
         if not isinstance(span, Span):
             raise NerError(f"{span!r} is not a Span; write it as Span(start, end, label).")
         if span.end > length:
             raise NerError(f"{span!r} ends beyond the {length} words; positions count words.")
-    listed.sort()
-    for left, right in pairwise(listed):
-        if right.start < left.end:
-            raise NerError(f"{left!r} and {right!r} overlap; keep one of them.")
-    return tuple(listed)
+    return sorted(listed)
 
 
 def checked_examples(examples: Iterable[Example], argument: str) -> Sequence[Example]:
@@ -147,15 +167,23 @@ def name_words(example: Example, span: Span) -> list[str]:
 
 
 def tags_of(example: Example, scheme: str) -> list[str]:
-    """The example's tags in `scheme`, with `?` for its unknown words."""
-    tags = encode(example.spans, len(example.words), scheme)
+    """The tags of its outermost spans in `scheme`, with `?` for its unknown words."""
+    spans = example.spans if are_disjoint(example.spans) else outermost(example.spans)
+    tags = encode(spans, len(example.words), scheme)
     for position in example.unknown:
         tags[position] = UNKNOWN
     return tags
 
 
+def with_words(
+    example: Example, words: Iterable[str], spans: Iterable[Span], unknown: Iterable[int] = ()
+) -> Example:
+    """A part of the example, or the same in other units, and so without its raw text."""
+    return replace(example, words=words, spans=spans, unknown=unknown, text=None, offsets=None)  # type: ignore[arg-type]
+
+
 def with_predictions(example: Example, spans: Iterable[Span]) -> Example:
-    """The example with `spans` as its entities. A prediction leaves no word unknown."""
+    """The example with `spans`, which may nest, as its entities. No word is left unknown."""
     # Tagging calls this for every sentence, so what was checked once is not checked again.
     copy, assign = object.__new__(Example), object.__setattr__
     assign(copy, "words", example.words)
@@ -163,6 +191,7 @@ def with_predictions(example: Example, spans: Iterable[Span]) -> Example:
     assign(copy, "text", example.text)
     assign(copy, "offsets", example.offsets)
     assign(copy, "place", example.place)
-    assign(copy, "spans", checked_spans(spans, len(example.words)) if spans else ())
+    assign(copy, "spans", _own_spans(spans, len(example.words), "keep") if spans else ())
+    assign(copy, "overlaps", example.overlaps if are_disjoint(copy.spans) else "keep")
     assign(copy, "unknown", _NOTHING)
     return copy

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from unicodedata import is_normalized, normalize
 
-from hf_crf_ner.core.text.example import Example
+from hf_crf_ner.core.text.example import Example, with_words
 from hf_crf_ner.core.text.hiding import is_hidden
 from hf_crf_ner.core.text.limits import check_text_length
 from hf_crf_ner.core.text.sentences import sentence_starts
@@ -84,7 +84,7 @@ class Segmentation(NamedTuple):
             owners += [(index, index + 1)] * (1 + len(later))
         unknown = [unit for unit, (word, _) in enumerate(owners) if word in example.unknown]
         spans = onto_words(example.spans, owners)
-        return Example(units, spans, doc_id=example.doc_id, unknown=unknown), owners
+        return with_words(example, units, spans, unknown), owners
 
     def _units_of(self, word: str) -> list[str]:
         if word[:1] in ("", GLUED) or is_hidden(word):  # It has been through here before.

@@ -73,11 +73,16 @@ def repair_kind(name: str, unit: str, action: str, advice: str = "") -> RepairKi
 
 
 class Repair(NamedTuple):
-    """One repair or guess. `line` counts from 1, and `text` is what stood there."""
+    """One repair or guess. `line` counts from 1, and `text` is what stood there.
+
+    `column` is the `tag_column` of tags that were ignored and may be nested entities: a name if
+    it says so itself, else a number.
+    """
 
     kind: str
     line: int
     text: str
+    column: int | str | None = None
 
 
 class Origin(NamedTuple):

@@ -30,6 +30,7 @@ from hf_crf_ner.data.parsing.fields import (
     ranges_of,
     utf16_counts,
 )
+from hf_crf_ner.data.parsing.overlaps import kept_marks
 from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.parsing.tool_exports import Mark, marks_of, text_of
 
@@ -91,37 +92,6 @@ def read_marked(
     return with_origins(source.annotated(kind, examples, lines, None), origins)
 
 
-def without_overlaps(
-    source: Source, line: int, marks: Iterable[Mark], units: Sequence[str]
-) -> list[Mark]:
-    """The disjoint ones of `marks`, which count `units`: the characters of a text, or words."""
-
-    def start_of(mark: Mark) -> str:
-        covered = units[mark.start : min(mark.end, mark.start + 200)]
-        return covered if isinstance(covered, str) else " ".join(covered)
-
-    owners: list[Mark | None] = [None] * (len(units) + 1)
-    kept = []
-    for mark in sorted(marks, key=lambda mark: (mark.start - mark.end, mark.start)):
-        last = max(mark.start, mark.end - 1)
-        # No longer mark can lie strictly inside this one, so its two ends tell all.
-        other = owners[mark.start] or owners[last]
-        if other is None:
-            owners[mark.start : last + 1] = [mark] * (last + 1 - mark.start)
-            kept.append(mark)
-        elif other[:3] == mark[:3]:
-            source.note("repeated_span", line, start_of(mark))
-        elif source.options.overlaps == "longest":
-            source.note("overlap", line, start_of(mark))
-        else:
-            left, right = (f"{quoted(start_of(m))} ({m.label})" for m in (other, mark))
-            raise NerError(
-                f"The entities {left} and {right} overlap; remove one, or keep the longest "
-                "with `overlaps`, as in --overlaps longest."
-            )
-    return kept
-
-
 class _Text:
     """One record's text, whose marks are mended and moved onto its words.
 
@@ -146,7 +116,7 @@ class _Text:
             mark if mark.start in starts and mark.end in ends else self._trimmed(mark)
             for mark in located
         )
-        kept = without_overlaps(self.source, self.line, filter(None, trimmed), self.text)
+        kept = kept_marks(self.source, self.line, filter(None, trimmed), self.text)
         words = self._cut(words, kept)
         spans = [span for mark in kept if (span := self._onto_words(mark, words)) is not None]
         unknown = self.fields.get(plain(UNKNOWN_WORDS), [])
@@ -160,6 +130,7 @@ class _Text:
             unknown=unknown or _NO_UNKNOWN_WORDS,
             text=self.text,
             offsets=words,
+            overlaps=self.source.options.example_overlaps,
         )
 
     def _note(self, kind: str, start: int, end: int) -> None:
@@ -192,18 +163,18 @@ class _Text:
         """`marks` as they are, unless they fit the text only when it is counted another way."""
         if self.fields.get(plain(OFFSET_UNIT)) == UTF16:
             counts = utf16_counts(self.text)
-            if _lie_within(marks, counts):
-                return [_recounted(mark, counts) for mark in marks]
+            if lie_within(marks, counts):
+                return [recounted(mark, counts) for mark in marks]
         problem = next(filter(None, map(self._misfit, marks)), None)
         are_inclusive = self._are_inclusive(marks)
-        if problem is None and not are_inclusive and not _cut_by(marks, words):
+        if problem is None and not are_inclusive and not cut_by(marks, words):
             return marks
         is_confirmed = problem is not None and all(mark.quote for mark in marks)
         for kind, counts in _other_countings(self.text, is_confirmed):
-            if not _lie_within(marks, counts):
+            if not lie_within(marks, counts):
                 continue
-            moved = [_recounted(mark, counts) for mark in marks]
-            if not any(map(self._misfit, moved)) and (is_confirmed or not _cut_by(moved, words)):
+            moved = [recounted(mark, counts) for mark in marks]
+            if not any(map(self._misfit, moved)) and (is_confirmed or not cut_by(moved, words)):
                 self._note(kind, 0, len(self.text))
                 return moved
         if are_inclusive:
@@ -237,7 +208,7 @@ class _Text:
         return mark._replace(start=start, end=start + len(found.strip()))
 
     def _cut(self, words: Ranges, marks: Sequence[Mark]) -> Ranges:
-        cuts = _cut_by(marks, words)
+        cuts = cut_by(marks, words)
         for word in cuts.values():
             self._note("cut_word", *word)
         return cut_words(words, cuts)
@@ -251,7 +222,7 @@ class _Text:
         return Span(first, end, self.known.setdefault(mark.label, mark.label), mark.score)
 
 
-def _cut_by(marks: Sequence[Mark], words: Ranges) -> dict[int, tuple[int, int]]:
+def cut_by(marks: Sequence[Mark], words: Ranges) -> dict[int, tuple[int, int]]:
     """Each edge of a mark that falls inside a word, with that word."""
     cuts = {}
     for edge in sorted({edge for mark in marks for edge in (mark.start, mark.end)}):
@@ -261,11 +232,11 @@ def _cut_by(marks: Sequence[Mark], words: Ranges) -> dict[int, tuple[int, int]]:
     return cuts
 
 
-def _lie_within(marks: Iterable[Mark], counts: Sequence[int]) -> bool:
+def lie_within(marks: Iterable[Mark], counts: Sequence[int]) -> bool:
     return all(0 <= mark.start <= mark.end <= counts[-1] for mark in marks)
 
 
-def _recounted(mark: Mark, counts: Sequence[int]) -> Mark:
+def recounted(mark: Mark, counts: Sequence[int]) -> Mark:
     start, end = (bisect_right(counts, edge) - 1 for edge in (mark.start, mark.end))
     return mark._replace(start=start, end=end)
 

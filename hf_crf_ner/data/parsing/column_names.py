@@ -14,6 +14,7 @@ TAGS = (
     *("biotags", "biotag", "iobtags", "iobtag", "bio", "iob", "iob2", "namedentities"),
     *("tags", "labels", "tag", "label", "wordlabels", "entities", "entity", "class", "gold"),
 )
+NESTED_TAGS = "nestednertags"  # As in GermEval on the Hub.
 SPANS = ("spans", "entities", "ents", "label", "labels", "annotations", "completions", "ner")
 DOCUMENTS = ("docid", "documentid", "docidx", "docno")
 

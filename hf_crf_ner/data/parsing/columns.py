@@ -71,8 +71,10 @@ def find_columns(source: Source, rows: Sequence[Row], header: Row | None) -> Col
     return Columns(word, tag, width)
 
 
-def note_other_column(source: Source, line: int, taken: str, other: str) -> None:
-    source.note("tag_column", line, f"read {taken}, not {other}")
+def note_other_column(
+    source: Source, line: int, taken: str, other: str, column: int | str | None = None
+) -> None:
+    source.note("tag_column", line, f"read {taken}, not {other}", column)
 
 
 def check_nothing_missed(
@@ -157,11 +159,12 @@ def _find_tag_column(
         chosen = (
             named if named is not None and named in plausible else _fullest(rows, plausible, values)
         )
-        for index in plausible:
+        may_nest_first = source.options.overlaps == "keep" and tags.get(0) == len(rows)
+        for index in [0] * may_nest_first + plausible:
             if index != chosen:
-                note_other_column(
-                    source, rows[0].line, *(_title(source, i) for i in (chosen, index))
-                )
+                taken, other = _title(source, chosen), _title(source, index)
+                column = None if names_predictions(other) else index + 1
+                note_other_column(source, rows[0].line, taken, other, column)
         return chosen
     if tags.get(0) == len(rows):
         return 0

@@ -14,6 +14,7 @@ Fields = Mapping[str, Any]
 # The columns that only our own writers add.
 OFFSETS = "offsets"
 SCORES = "entity_scores"
+NESTED_SPANS = "nested_spans"  # Over words: the entities that `ner_tags` cannot hold.
 UNKNOWN_WORDS = "unknown_words"
 OFFSET_UNIT, UTF16 = "offset_unit", "utf-16"  # A column, and its one value.
 

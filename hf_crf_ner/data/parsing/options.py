@@ -8,7 +8,7 @@ from hf_crf_ner.core.text.schemes import INPUT_SCHEMES
 from hf_crf_ner.core.text.values import native
 from hf_crf_ner.data.files.encodings import check_encoding
 
-OVERLAPS = ("error", "longest")
+OVERLAPS = ("error", "longest", "keep")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ class ReadOptions:
         check_choice("overlaps", self.overlaps, OVERLAPS)
         _check_column("word_column", self.word_column)
         _check_column("tag_column", self.tag_column)
+
+    @property
+    def example_overlaps(self) -> str:
+        """The `overlaps` of the examples that are read."""
+        return "keep" if self.overlaps == "keep" else "error"
 
 
 def check_labels(labels: object) -> None:

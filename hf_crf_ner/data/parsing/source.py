@@ -76,9 +76,9 @@ class Source:
             if not (line := self.lines[number - 1]).startswith("-DOCSTART-"):
                 self.note(_JOINED_FILES, number, line)
 
-    def note(self, kind: str, line: int, text: str) -> None:
+    def note(self, kind: str, line: int, text: str, column: int | str | None = None) -> None:
         """Record a repair or guess."""
-        self.repairs.append(Repair(kind, line, text))
+        self.repairs.append(Repair(kind, line, text, column))
 
     def error(self, problem: str | NerError, line: int | None = None) -> NerError:
         """The error for a `problem` in this file."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.core.text.spans import Span
-from hf_crf_ner.scoring.matching import judged
+from hf_crf_ner.scoring.matching import inner_sides, judged
 from hf_crf_ner.scoring.novelty import SUBSETS, TrainingMemory
 from hf_crf_ner.scoring.significance import Counts
 
@@ -60,11 +60,14 @@ def count_ratios(
     memory: TrainingMemory | None,
     labels: Sequence[str],
     shared: Collection[str] = (),
+    *,
+    by_level: bool = False,
 ) -> Ratios:
     """Count aligned examples strictly. `shared` types, if any, are also scored together."""
     size = min(units.size, MOST_BLOCKS)
     types = {label: np.zeros((size, 3)) for label in labels}
     subsets = {name: np.zeros((size, 3)) for name in SUBSETS if memory}
+    inner = np.zeros((size, 3))
     for block, example, prediction in zip(units.blocks, gold, predicted, strict=True):
         found = judged(example, prediction.spans)
         for column, spans in enumerate(_sides(example.spans, found)):
@@ -73,7 +76,11 @@ def count_ratios(
         if memory and (found or example.spans):
             for name, members in memory.subsets(example, found).items():
                 subsets[name][block] += [len(spans) for spans in _sides(*members)]
+        if by_level:
+            inner[block] += [len(spans) for spans in _sides(*inner_sides(example.spans, found))]
     strict = sum(types.values(), np.zeros((size, 3)))
+    if by_level:
+        subsets |= {"outer": strict - inner, "inner": inner}
     if shared:
         subsets["shared_types"] = sum((types[label] for label in shared), np.zeros((size, 3)))
     headline = {

@@ -65,15 +65,19 @@ def evaluation_of(
     labels = sorted({label for breakdown in breakdowns for label in breakdown.types})
     units, shared = units_of(new.gold), _shared_types(sides, labels)
     bootstrap = Bootstrap(min(units.size, MOST_BLOCKS))
+    nests = any(breakdown.levels for breakdown in breakdowns)
 
     def estimates(side: Predictions) -> tuple[Estimates, Estimates]:
-        ratios = count_ratios(side.gold, side.predicted, units, memory, labels, shared)
+        ratios = count_ratios(
+            side.gold, side.predicted, units, memory, labels, shared, by_level=nests
+        )
         headline, types = ({k: bootstrap.estimate(r) for k, r in part.items()} for part in ratios)
         headline["macro_f1"] = mean_of(list(types.values()), ratios.headline["strict_f1"])
         return headline, types
 
     headline, types = estimates(new)
-    intervals = {k: list(interval(e)) for k, e in headline.items() if k != "shared_types_f1"}
+    scored = Scores(breakdowns[0]).to_dict()
+    intervals = {key: list(interval(each)) for key, each in headline.items() if key in scored}
     if old is None:
         return Evaluation(breakdowns[0], units, intervals, None)
     old_headline, old_types = estimates(old)

@@ -17,6 +17,8 @@ _NAMES = {
     "seen_f1": "seen F1",
     "unseen_f1": "unseen F1",
     "new_word_f1": "new word F1",
+    "outer_f1": "outer F1",
+    "inner_f1": "inner F1",
     "shared_types_f1": "shared types F1",
 }
 _LISTED_CHANGES = 5

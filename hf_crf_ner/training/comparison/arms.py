@@ -24,7 +24,7 @@ from hf_crf_ner.tuning.options import TuningOptions
 
 SOFTMAX, CONSTRAINED, CRF = HEADS = "softmax", "constrained softmax", "CRF"
 FROZEN, FINETUNED = REGIMES = "frozen", "fine-tuned"
-FINETUNING_OPTIONS = ("epochs", "batch_size", "learning_rate")
+FINETUNING_OPTIONS = ("finetune_layers", "epochs", "batch_size", "learning_rate")
 
 # Plain JSON: `seconds`, `invalid_sequences`, `settings`, and `counts` (sentences, 3) by measure.
 Outcome = dict[str, Any]
@@ -44,7 +44,8 @@ class Run:
         return f"{self.regime} {self.heads[0]}{seed}"
 
     def options(self, shared: Mapping[str, Any]) -> Options:
-        return checked_options(**self.arguments(shared))
+        """Each head has its textbook loss, frozen or not."""
+        return checked_options(**self.arguments(shared), plain_fit=self.regime == FROZEN)
 
     def arguments(self, shared: Mapping[str, Any]) -> dict[str, Any]:
         """Those of `train`, as JSON. Word features would blur what the head adds."""

@@ -7,6 +7,7 @@ from typing import Any
 from hf_crf_ner.core.encoders.kinds import kind_named
 from hf_crf_ner.core.encoders.naming import resolve_encoder
 from hf_crf_ner.core.text.errors import NerError
+from hf_crf_ner.core.text.nesting import are_disjoint
 from hf_crf_ner.data.counting import sizes_of
 from hf_crf_ner.data.splitting import Split
 from hf_crf_ner.training.checks import entity_types
@@ -20,6 +21,7 @@ from hf_crf_ner.training.comparison.arms import (
 )
 from hf_crf_ner.training.comparison.findings import findings
 from hf_crf_ner.training.comparison.finished_runs import FinishedRuns
+from hf_crf_ner.training.default_encoder import encoder_for
 from hf_crf_ner.training.distributed import launched_processes
 from hf_crf_ner.training.progress import Progress
 
@@ -34,6 +36,7 @@ def compare(
 ) -> dict[str, Any]:
     """The results of docs/guides/comparing-heads.md. `shared` holds options of `train`, as JSON."""
     _check(data)
+    shared = {"encoder": encoder_for(data.train, shared, progress), **shared}
     finished, runs = FinishedRuns(folder, data, shared), plan(_regimes(shared, only), seeds)
     # Bad options and clashing runs must show before any time is spent.
     options = {run: run.options(shared) for run in runs}
@@ -69,6 +72,11 @@ def _regimes(shared: Mapping[str, Any], only: str | None) -> Sequence[str]:
 def _check(data: Split) -> None:
     if launched_processes() > 1:
         raise NerError("compare runs in one process; start it without torchrun.")
+    if not all(are_disjoint(example.spans) for example in data.train):
+        raise NerError(
+            "The training data has entities that overlap, and softmax cannot learn those; compare "
+            "on the outer ones, with --overlaps longest."
+        )
     entity_types(data.train, data.dev)
     if not any(example.spans for example in data.test):
         raise NerError("The test data has no entities to compare on; give a --test with some.")

@@ -25,6 +25,10 @@ def open_base(options: Options, given: Collection[str]) -> tuple[Tagger, Options
     encoder = main_encoder(base.model.config)
     if encoder.is_quantized(base.model):
         raise NerError("An int8 model cannot be trained; load the base without `int8`.")
+    if base.model.config.nesting_depth > 1:
+        raise NerError(
+            "A nested model cannot be a `base`; train anew on all the data, with nested=True."
+        )
     check_combination(options, type(encoder))
     base = _opening_properly(base)
     return base, replace(options, **_settings(base.model.config, options, given))

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice, repeat
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from transformers import (
     TrainingArguments,
 )
 
-from hf_crf_ner.core.config import tagset_of
+from hf_crf_ner.core.config import CrfNerConfig, tagset_of
 from hf_crf_ner.core.encoders.interface import Schedule
 from hf_crf_ner.core.encoders.kinds import main_encoder
 from hf_crf_ner.core.model.processor import CrfNerProcessor
@@ -28,6 +27,8 @@ from hf_crf_ner.core.runtime.access import quiet_transformers
 from hf_crf_ner.core.text.context import context_groups
 from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.example import Example
+from hf_crf_ner.core.text.nesting import by_depth
+from hf_crf_ner.core.text.spans import covered
 from hf_crf_ner.core.text.tagset import TagSet
 from hf_crf_ner.scoring.predictions import flat_scores
 from hf_crf_ner.scoring.scores import score
@@ -39,6 +40,7 @@ from hf_crf_ner.training.isolation import own_accelerator
 from hf_crf_ner.training.name_dropout import drop_names
 from hf_crf_ner.training.options import Options
 from hf_crf_ner.training.progress import Progress
+from hf_crf_ner.training.shortcuts.finetuning import Shortcuts
 from hf_crf_ner.tuning.cut_data import CutData
 
 _PRETRAINED_RATE = 5e-5  # That of `TrainingArguments`, too.
@@ -68,18 +70,27 @@ def finetune(
     """Train the tagger's model in place."""
     model, processor, tagset = tagger.model, tagger.processor, tagset_of(tagger.model.config)
     rows = _TrainingRows([example for example in train if example.words], processor, options)
-    learnable = list(map(_learnable, dev.labelled(), dev.sentences, repeat(tagset))) if dev else []
+    learnable = (
+        list(map(_learnable, dev.labelled(), dev.sentences, repeat(model.config))) if dev else []
+    )
     dev_rows = rows_in_context(learnable, processor.encode(learnable), model.config)[1] or None
     usual = main_encoder(model.config).schedule
     assert usual is not None
     usual = usual if options.base is None else _gentler(usual)
-    with checkpoint_folder(options, team) as folder, own_accelerator(model.device):
-        args = _arguments(options, usual, folder, rows, team, model.device, has_dev=bool(dev))
+    shortcuts = Shortcuts(model, [*rows.undropped(), *(dev_rows or ())], options)
+    with (
+        checkpoint_folder(options, team) as folder,
+        own_accelerator(model.device),
+        shortcuts.taken(progress),
+    ):
+        fields = {"output_dir": str(folder), "train_sampling_strategy": usual.sampling}
+        fields |= shortcuts.arguments()
+        args = _arguments(options, usual, fields, rows, team, model.device, has_dev=bool(dev))
         if dev and not args.load_best_model_at_end:
             progress.say("`args` lacks load_best_model_at_end, so the last epoch is kept.")
         if args.learning_rate <= _PRETRAINED_RATE < (rate := usual.learning_rate):
             progress.say(f"This encoder starts from scratch, and wants a rate near {rate:g}.")
-        data = [rows.whole, rows.groups, dev_rows, options.name_dropout]
+        data = [rows.whole, rows.groups, dev_rows, options.name_dropout, options.finetune_layers]
         run = [fingerprint(model), model.config.to_dict(), args.to_dict(), data]
         bookmark = Bookmark(folder, run)
         trainer = CrfNerTrainer(
@@ -123,7 +134,7 @@ def _run(trainer: CrfNerTrainer, bookmark: Bookmark, progress: Progress, team: T
 def _arguments(
     options: Options,
     usual: Schedule,
-    folder: Path,
+    fields: dict[str, Any],
     rows: "_TrainingRows",
     team: Team,
     device: torch.device,
@@ -140,14 +151,13 @@ def _arguments(
         raise NerError(f"batch_size={batch_size} must be a multiple of the {team.size} processes.")
     epochs = math.ceil(usual.steps / math.ceil(len(rows) / batch_size))
     args = _OneDeviceArguments(
-        output_dir=str(folder),
+        **fields,
         num_train_epochs=options.epochs or min(max(epochs, usual.fewest_epochs), usual.most_epochs),
         per_device_train_batch_size=batch_size,
         per_device_eval_batch_size=batch_size,
         learning_rate=options.learning_rate or usual.learning_rate,
         warmup_steps=0.1,
         weight_decay=usual.weight_decay,
-        train_sampling_strategy=usual.sampling,
         eval_strategy="epoch" if has_dev else "no",
         save_strategy="epoch",
         save_total_limit=3,  # The best, the last, and one to fall back on.
@@ -167,12 +177,15 @@ def _arguments(
     return args
 
 
-def _learnable(example: Example, as_tagged: Example, tagset: TagSet) -> Example:
-    """For the dev loss only: entities of types that the model lacks become unknown words."""
-    foreign = [span for span in example.spans if span.label not in tagset.types]
-    unknown = {word for span in foreign for word in range(span.start, span.end)}
-    spans = set(example.spans).difference(foreign)
-    return Example(example.words, spans, doc_id=as_tagged.doc_id, unknown=example.unknown | unknown)
+def _learnable(example: Example, as_tagged: Example, config: CrfNerConfig) -> Example:
+    """For the dev loss only: without the entities that the model lacks the type or the depth for.
+
+    Words that only those covered become unknown.
+    """
+    known = by_depth(span for span in example.spans if span.label in tagset_of(config).types)
+    spans = [span for layer in known.layers[: config.nesting_depth] for span in layer]
+    unknown = example.unknown | (covered(example.spans) - covered(spans))
+    return Example(example.words, spans, doc_id=as_tagged.doc_id, unknown=unknown, overlaps="keep")
 
 
 def _dev_metrics(
@@ -205,6 +218,10 @@ class _TrainingRows(TrainerCallback):
 
     def __getitem__(self, index: int) -> Row:
         return joined_row(list(map(self._drawn, self.groups[index])), self._processor.config)
+
+    def undropped(self) -> list[Row]:
+        config = self._processor.config
+        return [joined_row(self.whole[group.start : group.stop], config) for group in self.groups]
 
     def _drawn(self, index: int) -> Row:
         example, draw = self._examples[index], f"{self._options.seed} {self._epoch} {index}"

@@ -1,9 +1,11 @@
 """The `Trainer` for CRF models."""
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data import SequentialSampler
 from transformers import (
@@ -19,6 +21,7 @@ from hf_crf_ner.core.model.processor import CrfNerProcessor
 from hf_crf_ner.core.saving.card import read_card, write_card
 from hf_crf_ner.core.saving.folders import writing
 from hf_crf_ner.core.text.errors import NerError, warn
+from hf_crf_ner.core.text.tagset import IGNORED
 from hf_crf_ner.core.text.values import as_positive, native
 from hf_crf_ner.scoring.predictions import make_compute_metrics
 from hf_crf_ner.training.distributed import check_cooperating
@@ -58,7 +61,7 @@ class CrfNerTrainer(Trainer):
         check_cooperating(self.args.world_size)
         _warn_of_frozen_transitions(self.model)
         if self.compute_metrics is None:
-            self.compute_metrics = make_compute_metrics(tagset_of(self._config).labels)
+            self.compute_metrics = partial(_outer_metrics, tagset_of(self._config).labels)
 
     @property
     def _config(self) -> CrfNerConfig:
@@ -141,6 +144,13 @@ class CrfNerTrainer(Trainer):
     def _get_eval_sampler(self, eval_dataset: Any) -> SequentialSampler | None:
         # Trainer has no public hook for this. Without the private one, only the order is lost.
         return SequentialSampler(eval_dataset) if isinstance(eval_dataset, Sized) else None
+
+
+def _outer_metrics(tags: Sequence[str], prediction: Any) -> dict[str, float]:
+    """Logits hold only outer entities, whatever is stacked on those in the labels."""
+    labels = np.asarray(prediction[1])
+    outer = np.where(labels == IGNORED, labels, labels % len(tags))
+    return make_compute_metrics(tags)((prediction[0], outer))
 
 
 def _as_rate(name: str, rate: object) -> float:

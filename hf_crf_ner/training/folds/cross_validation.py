@@ -88,6 +88,8 @@ def _pooled(folds: Sequence[Breakdown]) -> Breakdown:
         dict(sorted(_summed(fold.types for fold in folds).items())),
         _summed(fold.subsets for fold in folds),
         sum(fold.unjudged for fold in folds),
+        _summed(fold.levels for fold in folds).get("inner"),
+        sum(fold.crossing for fold in folds),
     )
 
 

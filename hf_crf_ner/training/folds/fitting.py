@@ -1,6 +1,7 @@
 """A frozen model for each fold, all from one pass of the encoder."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -20,13 +21,15 @@ from hf_crf_ner.data.corpora.hub import HubOptions
 from hf_crf_ner.data.parsing.options import ReadOptions
 from hf_crf_ner.data.parts import Data, load_parts
 from hf_crf_ner.tagger import scorer_of
-from hf_crf_ner.training.checks import check_groups, entity_types
+from hf_crf_ner.training.checks import check_groups, check_overlaps, entity_types
 from hf_crf_ner.training.combinations import checked_options
+from hf_crf_ner.training.default_encoder import encoder_for
 from hf_crf_ner.training.distributed import Team
 from hf_crf_ner.training.folds.assignment import Fold, assign_folds
 from hf_crf_ner.training.folds.options import APPLICABLE, FoldOptions, data_used
-from hf_crf_ner.training.frozen.fit import Problem, final_tolerance
+from hf_crf_ner.training.frozen.fit import final_tolerance
 from hf_crf_ner.training.frozen.inputs import Inputs, encode_once
+from hf_crf_ner.training.frozen.nested import problem_of
 from hf_crf_ner.training.frozen.search import default_setting
 from hf_crf_ner.training.frozen.storage import Storage
 from hf_crf_ner.training.isolation import seeded
@@ -52,12 +55,16 @@ def out_of_fold(data: Data, given: Mapping[str, Any]) -> list[HeldOut]:
     options = _checked(given)
     progress, device = Progress(options.progress), choose_device(options.device)
     hub = HubOptions(options.dataset_config, options.dataset_revision, options.token)
-    parts = load_parts(data, ReadOptions(tag_column=options.tag_column), hub=hub)
+    parts = load_parts(
+        data, ReadOptions(tag_column=options.tag_column, overlaps=options.overlaps), hub=hub
+    )
     if parts.dev or parts.tests:
         progress.say(data_used(parts))
     examples, types = parts.train, entity_types(parts.train, None)
+    check_overlaps(examples, nested=options.nested)
     folds = assign_folds(examples, options.folds, options.by, options.seed)
     progress.say(f"Holding out {counted(len(examples), 'example')} in {len(folds)} folds.")
+    options = replace(options, encoder=encoder_for(examples, given, progress))
     if line := kind_named(options.encoder).announcement(options.encoder, finetune=False):
         progress.say(line)
     rules = chosen_rules(examples, options, progress)
@@ -119,14 +126,15 @@ def _fit_each(
     progress: Progress,
 ) -> list[Posteriors]:
     """The beliefs of each fold's model about its held-out sentences."""
-    [inputs] = encode_once(scorer, [sentences], [scorer.model.config.layers], storage, progress)
+    [inputs] = encode_once(scorer, [sentences], storage, progress)
     encoded, setting, beliefs = _Encoded(inputs, storage), default_setting(options), []
     with progress.bar("Fitting", len(folds)) as bar:
         for fold in folds:
             # Each starts from zero: another fold's weights would know the held-out labels.
-            problem = Problem(scorer, encoded.select(fold.train), Team())
+            own = encoded.select(fold.train)
+            problem = problem_of(scorer, own, Team(), storage, plain=options.fits_plainly)
             weights = problem.fit(setting, final_tolerance(options))
-            beliefs.append(problem.posteriors(setting, weights, encoded.select(fold.held_out)))
+            beliefs.append(problem.posteriors(weights, encoded.select(fold.held_out)))
             bar.update()
     return beliefs
 
@@ -139,17 +147,19 @@ class _Encoded:
         self._inputs = inputs
         self._sentences = in_order(inputs.examples, inputs.order)
         self._words = in_order(torch.arange(sum(lengths)).split(lengths), inputs.order)
-        self._spare = [storage.allocate(table.shape, table.device) for table in inputs.states]
+        table = inputs.states
+        self._spare = None if table is None else storage.allocate(table.shape, table.device)
 
     def select(self, indices: Sequence[int]) -> Inputs:
         """The inputs of those sentences. Their states last until the next call."""
         order = sorted(range(len(indices)), key=lambda at: -len(self._words[indices[at]]))
         chosen = [indices[at] for at in order]
         words = torch.cat([self._words[index] for index in chosen])
-        states = [spare[: len(words)] for spare in self._spare]
-        for table, copy in zip(self._inputs.states, states, strict=True):
+        table, copy = self._inputs.states, None
+        if table is not None and self._spare is not None:
+            copy = self._spare[: len(words)]
             # In chunks, since either may be on disk for want of memory.
             for rows, part in zip(words.split(_CHUNK_WORDS), copy.split(_CHUNK_WORDS), strict=True):
                 part.copy_(table[rows])
         keys = None if self._inputs.keys is None else self._inputs.keys[words]
-        return Inputs([self._sentences[index] for index in chosen], order, states, keys)
+        return Inputs([self._sentences[index] for index in chosen], order, copy, keys)

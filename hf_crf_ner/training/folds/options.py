@@ -14,13 +14,13 @@ _GROUP = "the folds"
 _FOLDS = Kind(partial(as_whole, least=2), COUNT.parsing)
 _ENCODER = next(
     declared for name, _, declared in options_of(Options) if name == "encoder"
-)._replace(help="a Hub id, a folder, or none for word features alone; the default is for English")
+)._replace(help="a Hub id, a folder, or none for word features alone; default: as for train")
 
 # The others need dev data, or make the encoder's states depend on the fold's labels.
 APPLICABLE = (
     *("folds", "by", "seed", "encoder", "encoder_revision", "head", "scheme", "word_features"),
     *("layers", "pooling", "window", "context", "segmentation", "split_sentences", "split_lines"),
-    *("l2", "word_l2", "device", "trust_remote_code", "token", "progress"),
+    *("nested", "l2", "word_l2", "plain_fit", "device", "trust_remote_code", "token", "progress"),
     *("dataset_config", "dataset_revision", "tag_column"),
 )
 

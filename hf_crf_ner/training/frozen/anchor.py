@@ -56,8 +56,7 @@ class HeadWeights:
     def emissions(self, inputs: Inputs) -> Tensor:
         """(words, tags)."""
         scores = self.bias.expand(sum(len(example.words) for example in inputs.examples), -1)
-        if self.linear is not None:
-            (states,) = inputs.states
+        if self.linear is not None and (states := inputs.states) is not None:
             scores = scores + (states @ self.linear.to(states.device)).to(scores.device)
         if len(self.keys) and inputs.keys is not None:
             scores = scores + score_keys(inputs.keys, self.keys, self.features)

@@ -1,10 +1,6 @@
-"""The fixed inputs of a convex fit, as linear maps from weights to emissions.
+"""The fixed inputs of a convex fit, as linear maps from weights to emissions."""
 
-Each block also knows a change of variables under which its part of the objective is nearly round.
-That moves no optimum, and L-BFGS gets there in a fraction of the steps.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import torch
@@ -13,8 +9,6 @@ from torch import Tensor, nn
 from hf_crf_ner.core.encoders.word_features import find_keys
 from hf_crf_ner.training.distributed import Team
 
-# Roughly a word's p(1 - p) for an entity tag: how much one word curves the objective.
-_CURVATURE = 0.003
 # Standardised states are shrunk by this, so that one penalty suits them and 0/1 features alike.
 _STATE_SCALE = 0.1
 _CHUNK_WORDS = 8192
@@ -24,6 +18,7 @@ class Block(Protocol):
     """Some columns of the design matrix, with weights (rows, tags)."""
 
     rows: int
+    uses: Tensor  # (rows,): about how many words' worth of curvature each row meets.
 
     def scores(self, weights: Tensor) -> Tensor:
         """(rows, tags) -> (words, tags)."""
@@ -31,18 +26,11 @@ class Block(Protocol):
     def gradient(self, residuals: Tensor) -> Tensor:
         """The transpose of `scores`: (words, tags) -> (rows, tags)."""
 
-    def precondition(self, weights: Tensor, l2: float, power: float) -> Tensor:
-        """Multiply by a power of an estimate of the Hessian."""
-
-
-def curvature(words: Tensor | float, l2: float) -> Tensor:
-    """An estimate of the second derivative in a weight that `words` words use."""
-    return torch.as_tensor(l2 + _CURVATURE * words)
-
 
 class StateBlock:
     """Encoder states (words, width). They are standardised in the weights, never copied.
 
+    A row of the weights is for one of their principal axes, so rows hardly interact.
     They may lie off `device`, even on disk, so they are read a chunk at a time.
     """
 
@@ -58,14 +46,14 @@ class StateBlock:
         spread = (team.total(gram).diagonal() / words).sqrt()
         self._scale = torch.where(spread > 1e-6, _STATE_SCALE / spread, 0.0)[:, None]
         energy, self._axes = torch.linalg.eigh(gram * self._scale * self._scale.T)
-        self._energy = energy.clamp(min=0.0)[:, None]
+        self.uses = energy.clamp(min=0.0)
 
     def _chunks(self) -> Iterator[Tensor]:
         return (chunk.to(self._device) for chunk in self._states.split(_CHUNK_WORDS))
 
     def unscaled(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """The same map on raw states: its weights (width, tags) and bias (tags,)."""
-        raw = weights * self._scale
+        raw = self._axes @ weights * self._scale
         return raw, -self._mean @ raw
 
     def scores(self, weights: Tensor) -> Tensor:
@@ -76,13 +64,8 @@ class StateBlock:
         raw = -torch.outer(residuals.sum(0), self._mean)
         for part, chunk in zip(residuals.split(_CHUNK_WORDS), self._chunks(), strict=True):
             raw.addmm_(part.T, chunk)
-        return raw.T * self._scale
-
-    def precondition(self, weights: Tensor, l2: float, power: float) -> Tensor:
-        result: Tensor = self._axes @ (
-            curvature(self._energy, l2) ** power * (self._axes.T @ weights)
-        )
-        return result
+        gradient: Tensor = self._axes.T @ (raw.T * self._scale)
+        return gradient
 
 
 def _firsts(sizes: Tensor) -> Tensor:
@@ -90,9 +73,12 @@ def _firsts(sizes: Tensor) -> Tensor:
 
 
 class FeatureBlock:
-    """The `known` word features, where they occur among `keys` (words, templates)."""
+    """The `known` word features, where they occur among `keys` (words, templates).
 
-    def __init__(self, keys: Tensor, known: Tensor, team: Team) -> None:
+    `penalties` has, for each template, how many times the usual penalty its features bear.
+    """
+
+    def __init__(self, keys: Tensor, known: Tensor, penalties: Sequence[int], team: Team) -> None:
         self.keys, self.rows = known, len(known)
         rows, found = find_keys(keys, known)
         self._rows, self._word_firsts = rows[found], _firsts(found.sum(1))
@@ -100,34 +86,38 @@ class FeatureBlock:
         # The words of each feature in turn, which makes the gradient a sum over bags too.
         self._words = found.nonzero()[:, 0][self._rows.argsort(stable=True)]
         self._row_firsts = _firsts(counts)
+        # A process may lack a feature, so it learns the feature's penalty from the team's mean.
+        each = keys.new_tensor(penalties).expand_as(keys)[found]
+        summed = team.total(torch.zeros_like(counts).index_add_(0, self._rows, each))
+        counts = team.total(counts)
+        multiples = (summed / counts.clamp(min=1)).clamp(min=1)
+        self._scale = multiples.rsqrt()[:, None]
         # Most words that have a given feature are easy ones, which curve the objective less.
-        self._counts = team.total(counts) / 3
+        self.uses = counts / 3 / multiples
+
+    def unscaled(self, weights: Tensor) -> Tensor:
+        """The same map on features of value 1, as a model holds it."""
+        return weights * self._scale
 
     def scores(self, weights: Tensor) -> Tensor:
-        return nn.functional.embedding_bag(self._rows, weights, self._word_firsts, mode="sum")
+        raw = self.unscaled(weights)
+        return nn.functional.embedding_bag(self._rows, raw, self._word_firsts, mode="sum")
 
     def gradient(self, residuals: Tensor) -> Tensor:
-        return nn.functional.embedding_bag(self._words, residuals, self._row_firsts, mode="sum")
-
-    def precondition(self, weights: Tensor, l2: float, power: float) -> Tensor:
-        result: Tensor = curvature(self._counts[:, None], l2) ** power * weights
-        return result
+        raw = nn.functional.embedding_bag(self._words, residuals, self._row_firsts, mode="sum")
+        return raw.mul_(self._scale)
 
 
 class ConstantBlock:
     """Weights that every word uses: the bias, and the scores of steps, which emit nothing."""
 
     def __init__(self, words: int, rows: int, team: Team) -> None:
-        self._words, self._all_words, self.rows = words, sum(team.from_all(words)), rows
+        self._words, self.rows = words, rows
+        self.uses = torch.full((rows,), sum(team.from_all(words)) / rows)
+        self.uses[0] *= rows
 
     def scores(self, weights: Tensor) -> Tensor:
         return weights[0].expand(self._words, -1)
 
     def gradient(self, residuals: Tensor) -> Tensor:
         return nn.functional.pad(residuals.sum(0, keepdim=True), (0, 0, 0, self.rows - 1))
-
-    def precondition(self, weights: Tensor, l2: float, power: float) -> Tensor:
-        uses = weights.new_full((self.rows, 1), self._all_words / weights.shape[1])
-        uses[0] = self._all_words
-        result: Tensor = curvature(uses, l2) ** power * weights
-        return result

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from hf_crf_ner.core.encoders.interface import DenseEncoder, Layers
+from hf_crf_ner.core.encoders.interface import DenseEncoder
 from hf_crf_ner.core.encoders.kinds import main_encoder
 from hf_crf_ner.core.encoders.word_features import example_keys
 from hf_crf_ner.core.model.rows import as_read
@@ -18,6 +18,7 @@ from hf_crf_ner.core.text.arrays import in_order
 from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.training.frozen.storage import Storage
 from hf_crf_ner.training.progress import Progress
+from hf_crf_ner.training.shortcuts.precision import computing_in, mixed_precision
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Inputs:
 
     examples: Sequence[Example]
     order: Sequence[int]  # Where each of them stood before.
-    states: Sequence[Tensor]  # For each mix of layers, (words, width).
+    states: Tensor | None  # (words, width), if there is an encoder.
     keys: Tensor | None  # (words, templates), if there are word features.
 
 
@@ -40,53 +41,54 @@ def _longest_first(examples: Sequence[Example]) -> list[int]:
 
 
 def encode_once(
-    scorer: TorchScorer,
-    parts: Sequence[Sequence[Example]],
-    mixes: Sequence[Layers],
-    storage: Storage,
-    progress: Progress,
+    scorer: TorchScorer, parts: Sequence[Sequence[Example]], storage: Storage, progress: Progress
 ) -> list[Inputs]:
-    """The inputs of each part of the data."""
+    """The inputs of each part of the data, of which the first is for training.
+
+    Only that may be read in mixed precision: the scores on the others must be those of tagging.
+    """
     model, names = scorer.model, scorer.model.config.word_features
     orders = list(map(_longest_first, parts))
     ordered = [
         as_read([p[i] for i in order], model.config) for p, order in zip(parts, orders, strict=True)
     ]
-    states: list[list[Tensor]] = [[] for _ in parts]
-    if main_encoder(model.config).has_states:
-        sizes = [sum(len(example.words) for example in part) for part in parts]
-        shape = len(mixes), sum(sizes), model.classifier.in_features
-        states = [list(t) for t in storage.allocate(shape, model.device).split(sizes, dim=1)]
-        with progress.bar("Encoding", sum(sizes)) as bar:
-            for part, tables in zip(parts, states, strict=True):
-                _fill(tables, scorer, part, mixes, bar)
+    has_states = main_encoder(model.config).has_states
+    states = _states(scorer, parts, storage, progress) if has_states else [None] * len(parts)
     return [
         Inputs(
             part,
             order,
-            mixed,
+            table,
             example_keys(part, names).to(fitting_device(model.device)) if names else None,
         )
-        for part, order, mixed in zip(ordered, orders, states, strict=True)
+        for part, order, table in zip(ordered, orders, states, strict=True)
     ]
+
+
+def _states(
+    scorer: TorchScorer, parts: Sequence[Sequence[Example]], storage: Storage, progress: Progress
+) -> Sequence[Tensor | None]:
+    model, sizes = scorer.model, [sum(len(example.words) for example in part) for part in parts]
+    shape = sum(sizes), model.classifier.in_features
+    tables: Sequence[Tensor] = storage.allocate(shape, model.device).split(sizes)
+    with progress.bar("Encoding", sum(sizes)) as bar:
+        with computing_in(mixed_precision(model.encoder), model.device):
+            _fill(tables[0], scorer, parts[0], bar)
+        for table, part in zip(tables[1:], parts[1:], strict=True):
+            _fill(table, scorer, part, bar)
+    return tables
 
 
 @torch.no_grad()
 def _fill(
-    tables: Sequence[Tensor],
-    scorer: TorchScorer,
-    examples: Sequence[Example],
-    mixes: Sequence[Layers],
-    bar: "tqdm[Any]",
+    table: Tensor, scorer: TorchScorer, examples: Sequence[Example], bar: "tqdm[Any]"
 ) -> None:
-    """Write the states of `examples` into `tables`, where the longest example comes first."""
+    """Write the states of `examples` into `table`, where the longest example comes first."""
     model, order = scorer.model, _longest_first(examples)
     encoder = cast(DenseEncoder, main_encoder(model.config))
     lengths = [len(examples[index].words) for index in order]
-    places = in_order(torch.arange(sum(lengths), device=tables[0].device).split(lengths), order)
+    places = in_order(torch.arange(sum(lengths), device=table.device).split(lengths), order)
     for indices, rows in scorer.batches(examples):
-        states = encoder.word_states(model, scorer.batch(rows), mixes)
         words = torch.cat([places[index] for index in indices])
-        for table, mixed in zip(tables, states.unbind(1), strict=True):
-            table[words] = mixed.to(table.device)
+        table[words] = encoder.word_states(model, scorer.batch(rows)).to(table)
         bar.update(len(words))

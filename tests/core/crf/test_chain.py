@@ -10,6 +10,8 @@ import torchcrf
 
 from hf_crf_ner import CRF, NerError, Span
 from hf_crf_ner.core.crf.chain import partial_log_prob, posterior_of
+from hf_crf_ner.core.crf.layer import steps_of
+from hf_crf_ner.core.text.tagset import TagSet
 from tests.oracles import Enumeration, labels_of
 
 SCHEMES = ["bio", "bioes", "biluo"]
@@ -20,11 +22,13 @@ MASK = torch.tensor(
 ).bool()
 
 
-@pytest.fixture(params=["numba", "torch", "cuda"], autouse=True)
+@pytest.fixture(params=["numba", "torch", "scan", "cuda"], autouse=True)
 def device(request, monkeypatch):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     monkeypatch.setattr("hf_crf_ner.core.crf.chain.HAS_NUMBA", request.param == "numba")
+    if request.param == "scan":  # The form that a GPU gets.
+        monkeypatch.setattr(torch.Tensor, "is_cpu", False)
     return "cuda" if request.param == "cuda" else "cpu"
 
 
@@ -202,16 +206,62 @@ def test_ties_give_a_valid_best_path_whatever_the_batch(device, scheme):
         assert tuple(path) == min(best, key=lambda p: p[::-1])
 
 
+@pytest.mark.parametrize(("scheme", "types"), [("bio", 11), ("bioes", 9)])
+@pytest.mark.parametrize("scale", [1, 12, 300])
+def test_constrained_equals_pytorch_crf_in_any_order_of_labels(device, scheme, types, scale):
+    torch.manual_seed(0)
+    labels = labels_of(scheme, map(str, range(types)))
+    random.Random(0).shuffle(labels)
+    ours, theirs = CRF(labels).double(), torchcrf.CRF(len(labels), batch_first=True).double()
+    torch.nn.init.normal_(theirs.transitions)
+    ours.load_state_dict(theirs.state_dict())
+    tagset = TagSet(labels)
+    for scores, allowed in zip(
+        steps_of(theirs), (tagset.start, tagset.transition, tagset.end), strict=True
+    ):
+        scores.data[~allowed] = -1e6
+    ours, theirs = ours.to(device), theirs.to(device)
+    emissions = (torch.randn(3, 70, len(labels), device=device).double() * scale).requires_grad_()
+    mask = (torch.arange(70) < torch.tensor([70, 1, 33])[:, None]).to(device)
+    chain, tags = ours(emissions, mask), ours(torch.randn_like(emissions), mask).viterbi()
+    found, expected = chain.log_prob(tags), theirs(emissions, tags.clamp(min=0), mask, "none")
+    weights = torch.tensor([1.0, -2, 0.5], device=device).double()
+    torch.testing.assert_close(
+        [found, *torch.autograd.grad(found, [emissions, *steps_of(ours)], weights)],
+        [expected, *torch.autograd.grad(expected, [emissions, *steps_of(theirs)], weights)],
+    )
+    assert [row[row >= 0].tolist() for row in chain.viterbi()] == theirs.decode(emissions, mask)
+
+
+@pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("weights", [torch.float32, torch.float16])
 @pytest.mark.parametrize("autocast", [False, True])
-def test_bf16_emissions_are_computed_in_full_precision(device, autocast):
-    crf, emissions, _ = random_case(device, scale=20)
-    crf, rounded = crf.float(), emissions.bfloat16().requires_grad_()
-    with torch.autocast(device, torch.bfloat16, enabled=autocast):
-        found = crf(rounded, MASK).log_partition()
-    found.sum().backward()
-    assert found.dtype == torch.float32
-    assert torch.equal(found, crf(rounded.float(), MASK).log_partition())
-    assert torch.equal(rounded.grad, crf(rounded, MASK).marginals().bfloat16())
+def test_half_emissions_are_computed_in_full_precision(device, half, weights, autocast):
+    crf, emissions, rows = random_case(device, scale=20)
+    crf, rounded, tags = crf.to(weights), emissions.to(half).requires_grad_(), some_paths(rows)[0]
+
+    def results(emissions):
+        values = crf(emissions, MASK).log_prob(tags)
+        return values, *torch.autograd.grad(values.sum(), [emissions, *crf.parameters()])
+
+    with torch.autocast(device, half, enabled=autocast):
+        values, by_emission, *by_step = results(rounded)
+    expected = results(rounded.float())
+    assert values.dtype == torch.float32
+    assert torch.equal(by_emission, expected[1].to(half))
+    assert all(map(torch.equal, [values, *by_step], [expected[0], *expected[2:]]))
+
+
+@pytest.mark.parametrize("edge", ["start_transitions", "end_transitions"])
+def test_an_extreme_edge_score_of_an_impossible_tag_changes_nothing(device, edge):
+    crf = CRF(labels_of("bioes", "UVWXYZ")).to(device)
+    for tag in range(1, 25):
+        emissions = torch.zeros(1, 3, 25, device=device)
+        emissions[0, ::2, tag] = -torch.inf
+        expected = crf(emissions).marginals()
+        getattr(crf, edge).data[tag] = -1e4
+        torch.testing.assert_close(crf(emissions).marginals(), expected)
+        getattr(crf, edge).data[tag] = 0
 
 
 def test_a_path_that_fades_slowly_and_then_wins_is_not_lost(device):
@@ -318,6 +368,7 @@ def test_a_chain_keeps_the_scores_that_it_was_given(device):
     chain = CRF(BIO).to(device)(emissions)
     emissions.neg_()
     assert chain.viterbi().tolist() == [[0, 1, 2]]
+    assert chain.log_partition() == CRF(BIO).to(device)(-emissions).log_partition()
 
 
 def test_marginals_sum_to_one_beside_the_lowest_float(device):

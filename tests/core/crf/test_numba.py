@@ -1,6 +1,7 @@
 """The Numba back end beside threads, forks and caches. Its results are in test_chain.py."""
 
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -8,12 +9,16 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from numba.core.dispatcher import Dispatcher
 
 import hf_crf_ner as ner
 from hf_crf_ner.core.crf import numba_lattice, numba_passes
+from hf_crf_ner.core.crf.blocks import layout_of
+from hf_crf_ner.core.crf.lattice import LARGEST_SCORE
+from hf_crf_ner.core.text.tagset import TagSet
 from tests.oracles import labels_of
 
 LABELS = labels_of("bioes", "XYZ")
@@ -51,13 +56,28 @@ def test_it_follows_torchs_thread_count_with_the_same_results(threads, count, mo
 
     def spy(*arguments):
         callers.append(threading.get_ident())
-        numba_passes.forward(*arguments)
+        return numba_passes.forward(*arguments)
 
     threads(count)
     monkeypatch.setattr(numba_lattice, "forward", spy)
     torch.testing.assert_close(results(0), expected)
     assert len(callers) == min(count, 9)
     assert (len(set(callers)) > 1) == (count > 1)
+
+
+@pytest.mark.parametrize(("scheme", "most"), [("bio", 0.55), ("bioes", 0.3)])
+def test_it_pays_for_few_forbidden_transitions_in_any_order_of_labels(scheme, most):
+    labels = labels_of(scheme, map(str, range(180)))
+    random.Random(0).shuffle(labels)
+    layout, _ = layout_of(TagSet(labels), True)
+    assert max(len(layout.outgoing.cells), len(layout.incoming.cells)) < most * len(labels) ** 2
+
+
+def test_its_exponential_is_exact_over_all_moderate_scores():
+    scores = torch.linspace(-LARGEST_SCORE, LARGEST_SCORE, 5001, dtype=torch.float64)[1:-1]
+    emissions = torch.stack([torch.zeros_like(scores), scores], 1)[:, None]
+    found = ner.CRF(["O", "B-X"]).double()(emissions).marginals()[:, 0, 1]
+    np.testing.assert_allclose(found, scores.sigmoid(), rtol=2e-15)
 
 
 def test_concurrent_calls_do_not_disturb_each_other(threads):

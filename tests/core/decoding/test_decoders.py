@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from hf_crf_ner import CRF, NerError, Span, decode_f1
 from hf_crf_ner.core.crf.chain import posterior_of
+from hf_crf_ner.core.decoding.arrangement import best_disjoint
 from hf_crf_ner.core.decoding.calibration import Calibration
-from hf_crf_ner.core.decoding.decoders import Decoder, best_disjoint, dinkelbach
+from hf_crf_ner.core.decoding.decoders import Decoder, dinkelbach
 from tests.oracles import Enumeration, labels_of, span_sets
 
 SPANS = st.builds(

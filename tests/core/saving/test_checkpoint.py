@@ -89,8 +89,8 @@ def test_a_damaged_file_is_one_clear_error(saved, name, fault):
 
 
 def test_newer_and_foreign_models_are_refused_by_name(saved, bert):
-    edit_config(saved, format_version=3, novelty=True)
-    with pytest.raises(ner.NerError, match=r"format_version 3.*upgrade"):
+    edit_config(saved, format_version=4, novelty=True)
+    with pytest.raises(ner.NerError, match=r"format_version 4.*upgrade"):
         ner.load(saved)
     with pytest.raises(ner.NerError, match="holds a 'bert' model"):
         ner.load(bert)

@@ -28,6 +28,13 @@ def test_the_text_is_shown_as_it_is_with_its_entities_marked():
     assert all(len(part) == 1 for part in page.itertext() if "$" in part or "\\" in part)
 
 
+def test_an_inner_entity_is_marked_inside_its_outer_one():
+    text = "Bank of Bergen"
+    entities = [ner.Entity("Bergen", "LOC", 8, 14, 0.9), ner.Entity(text, "ORG", 0, 14, 0.5)]
+    marks = ["".join(mark.itertext()) for mark in parsed(with_text(entities, text)).iter("mark")]
+    assert marks == ["Bank of Bergen LOC 0.90 ORG 0.50", "Bergen LOC 0.90"]
+
+
 def test_the_types_of_a_text_differ_in_colour():
     labels = "PER", "ORG", "LOC", "MISC", "DATE", "GPE"
     entities = [ner.Entity("a", label, at, at + 1, 1.0) for at, label in enumerate(labels)]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_crf_ner import Entity, NerError
-from hf_crf_ner.core.tagging.redaction import redacted
+from hf_crf_ner.core.tagging.redaction import redacted, stretched
 from tests.builders import random_tagger
 
 TEXT = "Ada Quill left Lake Orrin"
@@ -52,6 +52,16 @@ def test_a_doubtful_span_neither_fuses_names_nor_renames_them():
     text = "Dr Ada and Bram saw Ada"
     spans = (3, 6, "P", 0.9), (11, 15, "P", 0.8), (0, 15, "ORG", 0.1), (20, 23, "P", 0.9)
     assert redacted(text, at(text, *spans), "number") == "[P_1] [P_2] saw [P_1]"
+
+
+@pytest.mark.parametrize(
+    ("style", "expected"),
+    [("type", "[ORG], [LOC]"), ("number", "[ORG_1], [LOC_1]"), ("mask", "*" * 14 + ", " + "*" * 7)],
+)
+def test_a_firm_outer_entity_stands_for_those_inside_it(style, expected):
+    text = "Bank of Bergen, in Oslo"
+    spans = (0, 14, "ORG", 0.4), (8, 14, "LOC", 0.9), (16, 23, "ORG", 0.01), (19, 23, "LOC", 0.9)
+    assert redacted(text, stretched(text, at(text, *spans), nests=True), style) == expected
 
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(1, 4), st.floats(0, 1)), max_size=6))

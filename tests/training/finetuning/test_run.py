@@ -110,7 +110,7 @@ def test_finetuning_learns_and_saves_the_same_kind_of_checkpoint(bert, tmp_path,
     assert ner.load(tmp_path).model.state_dict().keys() == frozen.model.state_dict().keys()
 
 
-def test_batches_are_grouped_by_length(bert, monkeypatch):
+def test_batches_are_grouped_by_length_if_they_cannot_be_packed(encoder_of, monkeypatch):
     collate, spreads = ner.CrfNerProcessor.collate, []
 
     def noting(processor, rows):
@@ -119,7 +119,7 @@ def test_batches_are_grouped_by_length(bert, monkeypatch):
 
     monkeypatch.setattr(ner.CrfNerProcessor, "collate", noting)
     data = [Example(["Lake"] * (1 + index % 2 * 9), [Span(0, 1, "LOC")]) for index in range(128)]
-    ner.train(data, encoder=bert, **QUICK | {"epochs": 1})
+    ner.train(data, encoder=encoder_of("deberta-v2"), **QUICK | {"epochs": 1})
     assert spreads.count(1) >= 0.75 * len(spreads)
 
 

@@ -1,4 +1,7 @@
-"""The convex fit: it finds the one optimum of the model's own penalised loss."""
+"""The convex fit: it finds the one optimum of its penalised loss."""
+
+from dataclasses import replace
+from math import log
 
 import pytest
 import torch
@@ -6,15 +9,22 @@ from transformers import AutoModel
 
 import hf_crf_ner as ner
 from hf_crf_ner.core.config import tagset_of
+from hf_crf_ner.core.encoders.attributes import family_sizes, feature_names
 from hf_crf_ner.core.encoders.kinds import main_encoder
+from hf_crf_ner.core.encoders.word_features import occurring_keys
 from hf_crf_ner.core.model import emissions
 from hf_crf_ner.core.model.rows import tag_ids
+from hf_crf_ner.core.text.tagset import TagSet
 from hf_crf_ner.tagger import scorer_of
 from hf_crf_ner.training.distributed import Team
-from hf_crf_ner.training.frozen.convex import CONSTANTS, Likelihood, minimize
+from hf_crf_ner.training.frozen.convex import CONSTANTS, minimize
 from hf_crf_ner.training.frozen.design import FeatureBlock, StateBlock
 from hf_crf_ner.training.frozen.inputs import encode_once
+from hf_crf_ner.training.frozen.kinship import tag_costs, tag_covariance
+from hf_crf_ner.training.frozen.losses import MarginLikelihood
+from hf_crf_ner.training.frozen.search import search
 from hf_crf_ner.training.frozen.storage import Storage
+from hf_crf_ner.training.options import Options
 from hf_crf_ner.training.progress import Progress
 from tests.builders import assert_same_weights, batch_of, random_tagger, synthetic_examples
 
@@ -26,15 +36,16 @@ PARTLY_KNOWN = [ner.Example(["Ask", "Bram", "today"], unknown=[1]), ner.Example(
 def test_two_starts_reach_one_optimum(bert, crf):
     tagger = random_tagger(bert, word_features=True)
     quiet = Progress(shown=False)
-    (inputs,) = encode_once(scorer_of(tagger), [TRAIN], [None], Storage(quiet), quiet)
+    (inputs,) = encode_once(scorer_of(tagger), [TRAIN], Storage(quiet), quiet)
     tags = [tag_ids(example, tagger.model.config) for example in inputs.examples]
     tagset = tagset_of(tagger.model.config)
     device, team = torch.device("cpu"), Team()
-    likelihood = Likelihood(tags, tagset, crf=crf, constrained=True, device=device, team=team)
+    likelihood = MarginLikelihood(tags, tagset, crf=crf, constrained=True, device=device, team=team)
+    keys, penalties = tagger.model.word_features.keys, range(1, inputs.keys.shape[1] + 1)
     blocks = {
         CONSTANTS: (likelihood.constants, 1.0),
-        "states": (StateBlock(inputs.states[0], device, team), 1.0),
-        "features": (FeatureBlock(inputs.keys, tagger.model.word_features.keys, team), 2.0),
+        "states": (StateBlock(inputs.states, device, team), 1.0),
+        "features": (FeatureBlock(inputs.keys, keys, penalties, team), 2.0),
     }
     far = {name: 3 * torch.randn(block.rows, len(tagset)) for name, (block, _) in blocks.items()}
     first, second = (minimize(likelihood, blocks, start, tolerance=1e-9) for start in ({}, far))
@@ -44,30 +55,75 @@ def test_two_starts_reach_one_optimum(bert, crf):
 
 @pytest.mark.parametrize("head", ["crf", "softmax"])
 @pytest.mark.parametrize("with_encoder", [True, False])
-def test_the_saved_weights_are_stationary_under_the_models_own_loss(bert, head, with_encoder):
+def test_the_saved_weights_are_stationary_under_the_documented_loss(
+    bert, head, with_encoder, monkeypatch
+):
+    monkeypatch.setattr("hf_crf_ner.training.frozen.fit.final_tolerance", lambda _: 1e-6)
     data, l2, word_l2 = TRAIN + PARTLY_KNOWN, 0.5, 2.0
     encoder = bert if with_encoder else None
     tagger = ner.train(data, encoder=encoder, head=head, l2=l2, word_l2=word_l2)
-    model, batch = tagger.model.cpu(), batch_of(tagger, data)
-    model(**batch, num_items_in_batch=1).loss.backward()
+    model, inputs = tagger.model.cpu(), batch_of(tagger, data)
+    batch, tagset = emissions.batch_of(model, inputs), tagset_of(model.config)
+    tags, costs = batch.word_tags(inputs["labels"]), tag_costs(tagset)
+    margins = torch.stack([costs[t] if t >= 0 else 0 * costs[0] for t in tags[batch.words]])
+    own = emissions.head_of(model)
+    stretched = replace(own, steps=own.steps and tuple(1.4 * scores for scores in own.steps))
+    scores = 1.4 * emissions.emissions_of(model, batch) + margins
+    stretched.summed_loss(scores, batch.words, tags).backward()
+    shared = tag_covariance(tagset)
 
     def assert_balanced(gradient, weights, penalty):
-        torch.testing.assert_close(gradient, -penalty * weights, atol=0.02, rtol=0)
+        torch.testing.assert_close(gradient, -penalty * weights, atol=0.01, rtol=0)
 
-    assert_balanced(model.word_features.weight.grad, model.word_features.weight, word_l2)
+    features = model.word_features.weight
+    affixes = occurring_keys(data, feature_names(["affixes"]))
+    is_heavier = torch.isin(model.word_features.keys, affixes)[:, None] & (not with_encoder)
+    assert_balanced(features.grad @ shared, features, word_l2 * torch.where(is_heavier, 4, 1))
     for parameter in model.crf.parameters() if head == "crf" else ():
         assert_balanced(parameter.grad, parameter, l2)
     if with_encoder:  # The penalty is on the weights of standardised states, divided by 10.
-        encoder = main_encoder(model.config)
-        states = encoder.word_states(
-            model, emissions.batch_of(model, batch), [model.config.layers]
-        )[:, 0]
+        states = main_encoder(model.config).word_states(model, batch)
         mean, scale = states.mean(0), 0.1 / states.std(0, correction=0)
         weight, bias = model.classifier.weight, model.classifier.bias
-        assert_balanced((weight.grad - bias.grad.outer(mean)) * scale, weight / scale, l2)
+        assert_balanced(shared @ (weight.grad - bias.grad.outer(mean)) * scale, weight / scale, l2)
         assert_balanced(bias.grad, bias + weight @ mean, l2)
     else:
         assert_balanced(model.tag_bias.grad, model.tag_bias, l2)
+
+
+@pytest.mark.parametrize("head", ["crf", "softmax"])
+def test_a_plain_fit_is_stationary_under_the_models_own_loss(head, monkeypatch):
+    monkeypatch.setattr("hf_crf_ner.training.frozen.fit.final_tolerance", lambda _: 1e-6)
+    tagger = ner.train(TRAIN + PARTLY_KNOWN, encoder=None, head=head, l2=0.5, plain_fit=True)
+    model = tagger.model.cpu()
+    model(**batch_of(tagger, TRAIN + PARTLY_KNOWN), num_items_in_batch=1).loss.backward()
+    for weights in model.parameters():
+        torch.testing.assert_close(weights.grad, -0.5 * weights, atol=0.01, rtol=0)
+
+
+def test_affixes_are_a_family_only_at_one_end_of_one_word():
+    names = ["prefix1", "prefix4", "suffix3", "suffix3-1", "word-1", "word-2"]
+    assert family_sizes(names) == [2, 2, 1, 1, 1, 1]
+
+
+def test_tags_are_akin_by_type_and_by_prefix_in_any_order():
+    tagset = TagSet(["I-A", "O", "B-A", "B-B", "I-B"])
+    assert tag_covariance(tagset)[0].tolist() == pytest.approx([0.5, 0, 0.35, 0.125, 0.2])
+    assert tag_covariance(tagset)[1].tolist() == [0, 0.5, 0, 0, 0]
+    assert tag_costs(tagset)[:2].tolist() == [[0, 3, 0, 3, 3], [2, 0, 2, 2, 2]]
+
+
+def test_a_word_seen_only_inside_a_name_is_likelier_to_open_one():
+    cities = [["Port", "Vell"], ["Oster"], ["New", "Vell"], ["Marn"], ["Old", "Vell"]]
+    data = [ner.Example(words, [ner.Span(0, len(words), "CITY")]) for words in cities]
+    data += [ner.Example([word]) for word in ["a", "few", "more", "plain", "words", "are", "here"]]
+
+    def lead_over_a_new_word(**options):
+        tagger = ner.train(data, encoder=None, word_features=["word"], l2=0.1, **options)
+        [seen], [new] = (tagger.candidates(word, min_score=0.01) for word in ("Vell", "Zed"))
+        return seen.score / new.score
+
+    assert lead_over_a_new_word() > 1.8 > 1.5 > lead_over_a_new_word(plain_fit=True)
 
 
 def test_the_encoder_is_untouched_and_runs_once_whatever_is_tried(bert, monkeypatch):
@@ -100,3 +156,22 @@ def test_states_that_do_not_fit_in_memory_are_mapped_from_disk(bert, monkeypatch
     monkeypatch.setattr("os.posix_fallocate", full_disk, raising=False)
     with pytest.raises(ner.NerError, match=r"No space left.*TMPDIR"):
         ner.train(TRAIN, **options)
+
+
+@pytest.mark.parametrize(
+    ("given", "best", "path"),
+    [
+        ({}, 1.5, [None, 5, 1.5, 0.5]),  # They help at once, so their penalty only falls.
+        ({}, 150, [None, 5, 15, 50, 150, 500]),
+        ({"word_features": True}, 1.5, [5, 15, 1.5, 0.5]),
+    ],
+)
+def test_the_search_takes_the_penalty_of_word_features_the_likely_way(given, best, path):
+    tried = []
+
+    def trial(setting):
+        tried.append(setting.word_l2)
+        return 10 - (2 if setting.word_l2 is None else abs(log(setting.word_l2 / best))), None
+
+    chosen, _ = search(trial, Options(l2=1, **given))
+    assert (chosen.word_l2, tried) == (best, path)

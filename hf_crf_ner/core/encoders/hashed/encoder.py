@@ -17,7 +17,7 @@ from hf_crf_ner.core.encoders.hashed.network import (
 )
 from hf_crf_ner.core.encoders.hashed.options import ATTRIBUTES, HashEncoder
 from hf_crf_ner.core.encoders.hashed.vectors import load_vectors
-from hf_crf_ner.core.encoders.interface import DenseEncoder, Layers, Request, Schedule, Start
+from hf_crf_ner.core.encoders.interface import DenseEncoder, Request, Schedule, Start
 from hf_crf_ner.core.encoders.pieces import word_pieces
 from hf_crf_ner.core.runtime.access import is_local
 from hf_crf_ner.core.text.errors import NerError, warn
@@ -65,12 +65,12 @@ class Hashed(DenseEncoder):
         model.hash_encoder = HashNetwork(self._shape, self.config.dropout)
         self.add_classifier(model, self._shape.width, tags)
 
-    def word_states(self, model: Any, batch: Batch, mixes: Sequence[Layers]) -> Tensor:
+    def word_states(self, model: Any, batch: Batch) -> Tensor:
         network, attributes, vectors = model.hash_encoder, batch.attributes(self.attributes()), None
         if self.reads_pieces():
             vectors = batch.pooled(network.vectors[batch.input_ids[batch.real]], "mean")
         states: Tensor = network(attributes, vectors, batch.words.sum(1))
-        return states[:, None]
+        return states
 
     def attributes(self) -> Sequence[str]:
         return [ATTRIBUTES[name] for name in self._shape.attributes]

@@ -10,7 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_crf_ner.core.config import TOKEN_KEYS, own_copy
 from hf_crf_ner.core.encoders.batch import Batch
-from hf_crf_ner.core.encoders.interface import DenseEncoder, Layers, Request, Schedule, Start
+from hf_crf_ner.core.encoders.interface import DenseEncoder, Request, Schedule, Start
 from hf_crf_ner.core.encoders.pieces import Pieces, written_pieces
 from hf_crf_ner.core.encoders.transformer.architectures import new_encoder
 from hf_crf_ner.core.encoders.transformer.fetching import (
@@ -94,13 +94,11 @@ class Transformer(DenseEncoder):
             "piece_roles", torch.full((inner.vocab_size,), STARTS, dtype=torch.uint8)
         )
 
-    def word_states(self, model: Any, batch: Batch, mixes: Sequence[Layers]) -> Tensor:
+    def word_states(self, model: Any, batch: Batch) -> Tensor:
         if not batch.real.any():
             weight: Tensor = model.classifier.weight
-            return weight.new_zeros(0, len(mixes), weight.shape[1])
-        return batch.pooled(
-            piece_states(model.encoder, self.config, batch, mixes), self.config.pooling
-        )
+            return weight.new_zeros(0, weight.shape[1])
+        return batch.pooled(piece_states(model.encoder, self.config, batch), self.config.pooling)
 
     def reads_pieces(self) -> bool:
         return True

@@ -107,14 +107,18 @@ def special_ids(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int
     return ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
 
 
+def first_position(encoder: PreTrainedModel) -> int:
+    """RoBERTa counts positions from after its padding id."""
+    table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return 0 if padding is None else int(padding) + 1
+
+
 def window_size(
     encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, asked: int | None
 ) -> int:
     """How many pieces, special tokens included, the encoder reads at once."""
-    positions = getattr(encoder.config, "max_position_embeddings", 0)
-    table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
-    if (padding := getattr(table, "padding_idx", None)) is not None:
-        positions -= padding + 1  # RoBERTa counts positions from after its padding id.
+    positions = getattr(encoder.config, "max_position_embeddings", 0) - first_position(encoder)
     limit = int(min(tokenizer.model_max_length, positions if positions > 0 else torch.inf))
     if asked is None:
         return min(limit, _DEFAULT_WINDOW)

@@ -1,6 +1,6 @@
 """Running an encoder over inputs of any length."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,6 @@ from torch.utils.checkpoint import checkpoint
 
 from hf_crf_ner.core.config import CrfNerConfig, padding_of
 from hf_crf_ner.core.encoders.batch import Batch
-from hf_crf_ner.core.encoders.interface import Layers
 from hf_crf_ner.core.encoders.pieces import ECHO
 from hf_crf_ner.core.encoders.transformer.internals import Recorder
 from hf_crf_ner.core.encoders.transformer.windows import Windows, cut_windows
@@ -22,31 +21,38 @@ _PIECES_PER_CALL = 4096
 _PIECES_KEPT = 2048
 
 
-def piece_states(
-    encoder: nn.Module, config: CrfNerConfig, batch: Batch, mixes: Sequence[Layers]
-) -> Tensor:
-    """(pieces, mixes, width): the states of the batch's real pieces under each mix of layers."""
+def piece_states(encoder: nn.Module, config: CrfNerConfig, batch: Batch) -> Tensor:
+    """(pieces, width): the states of the batch's real pieces, from the config's `layers`."""
     real = batch.real & (batch.input_ids != ECHO)
     pieces, lengths = batch.input_ids[real], real.sum(1).tolist()
     recorder = None if batch.internals is None else Recorder(real, batch.internals)
     specials = len(config.prefix_ids or ()), len(config.suffix_ids or ())
     windows = cut_windows(lengths, config.window, *specials)
-    was_cut = max(lengths) > config.window
-    step = max(_PIECES_PER_CALL // config.window, 1) if was_cut else len(lengths)
+    sizes = [len(window) for window in windows.pieces]
+    if not getattr(encoder.forward, "packs", False):  # As fine-tuning's may, in place of padding.
+        sizes = [max(sizes)] * len(sizes)
+    budget = _PIECES_PER_CALL if max(lengths) > config.window else sum(sizes)
     read: Callable[..., Tensor] = _read
-    longest = min(max(lengths), config.window)
     learns = encoder.training and torch.is_grad_enabled() and recorder is None
-    if learns and pieces.is_cpu and len(windows.pieces) * longest > _PIECES_KEPT:
+    if learns and pieces.is_cpu and sum(sizes) > _PIECES_KEPT:
         # The backward pass computes them again, a group at a time.
-        step, read = max(_PIECES_KEPT // longest, 1), partial(checkpoint, read, use_reentrant=False)
-    groups = (
-        Windows(windows.pieces[first : first + step], windows.owned[first : first + step])
-        for first in range(0, len(windows.pieces), step)
-    )
-    states = torch.cat([read(encoder, config, pieces, group, mixes, recorder) for group in groups])
+        budget, read = _PIECES_KEPT, partial(checkpoint, read, use_reentrant=False)
+    groups = (Windows(windows.pieces[run], windows.owned[run]) for run in _runs(sizes, budget))
+    states = torch.cat([read(encoder, config, pieces, group, recorder) for group in groups])
     if recorder is not None:
         recorder.hand_over()
     return states if config.units == "words" else _with_echoes(states, real[batch.real])
+
+
+def _runs(sizes: Sequence[int], budget: int) -> Iterator[slice]:
+    """Consecutive items whose sizes add up to at most `budget`, or one item."""
+    first = total = 0
+    for index, size in enumerate(sizes):
+        if total + size > budget and index > first:
+            yield slice(first, index)
+            first, total = index, 0
+        total += size
+    yield slice(first, len(sizes))
 
 
 def _with_echoes(states: Tensor, was_read: Tensor) -> Tensor:
@@ -55,7 +61,7 @@ def _with_echoes(states: Tensor, was_read: Tensor) -> Tensor:
     A fixed pattern is added there, or a linear head could not tag a piece's units B and then I.
     """
     pattern = (torch.arange(states.shape[-1], device=states.device) % 2).to(states.dtype) - 0.5
-    return states[was_read.cumsum(0) - 1] + ~was_read[:, None, None] * pattern
+    return states[was_read.cumsum(0) - 1] + ~was_read[:, None] * pattern
 
 
 def _read(
@@ -63,7 +69,6 @@ def _read(
     config: CrfNerConfig,
     pieces: Tensor,
     windows: Windows,
-    mixes: Sequence[Layers],
     recorder: Recorder | None,
 ) -> Tensor:
     mask = length_mask(torch.tensor([len(window) for window in windows.pieces]))
@@ -73,7 +78,7 @@ def _read(
     mask, owned = mask.to(pieces.device), owned.to(pieces.device)
     input_ids = pieces.new_full(mask.shape, padding_of(config))
     input_ids[mask] = pieces[torch.from_numpy(np.concatenate(windows.pieces))]
-    wants_layers = any(layers is not None for layers in mixes)
+    wants_layers = config.layers is not None
     output = encoder(
         input_ids=input_ids,
         attention_mask=mask.long(),
@@ -83,12 +88,10 @@ def _read(
     )
     if recorder is not None:
         recorder.keep(windows, output)
-    last = output.last_hidden_state
-    mixed = [
-        last if layers is None else mixed_layers(output.hidden_states, layers, last.shape[-1])
-        for layers in mixes
-    ]
-    return torch.stack([states[owned] for states in mixed], dim=1)
+    states: Tensor = output.last_hidden_state
+    if config.layers is not None:
+        states = mixed_layers(output.hidden_states, config.layers, states.shape[-1])
+    return states[owned]
 
 
 def mixed_layers(hidden_states: Sequence[Tensor], layers: Sequence[int], width: int) -> Tensor:

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.example import Example, tags_of
+from hf_crf_ner.core.text.nesting import are_disjoint
 from hf_crf_ner.data.files.encodings import BYTE_ORDER_MARK
 from hf_crf_ner.data.files.errors import quoted
 from hf_crf_ner.data.formats.columns.characters import spells_out_text
@@ -104,6 +105,9 @@ def _refusal(place: str, text: str, problem: str) -> NerError:
 
 _LOSSES: dict[str, Callable[[Example], bool]] = {
     "left out {count} with no words, which CoNLL cannot hold": lambda e: not e.words,
+    "wrote only the outer entities of {count}, since a column of tags cannot nest": (
+        lambda e: not are_disjoint(e.spans)
+    ),
     "left out the raw text and offsets of {count}, which CoNLL cannot hold": (
         lambda e: e.text is not None and bool(e.words)
     ),

@@ -138,7 +138,7 @@ def _tag_key(source: Source) -> str:
     best = max(keys, key=lambda key: (marked[key] > 0, plain(key) in _USUAL_KEYS, marked[key]))
     for key in keys:
         if key != best and marked[key]:
-            note_other_column(source, first_lines[key], *(k or "bare tags" for k in (best, key)))
+            note_other_column(source, first_lines[key], best or "bare tags", key or "bare tags")
     return best
 
 

@@ -15,7 +15,7 @@ from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.parsing.tags import TAG_ADVICE, TaggedSentence, annotate, is_prefixed, is_tag
 
 _NAME = "hipe"
-_WORDS, _TAGS = "token", "necoarselit"
+_WORDS, _TAGS, _NESTED = "token", "necoarselit", "nenested"
 _TAG_COLUMN = re.compile(r"NE(?!L)", re.IGNORECASE)  # NEL columns hold links.
 _UNSPECIFIED = "_"
 _DOCUMENT = re.compile(r"# *(?:\w+:)?document_id\s*=(.*)")
@@ -100,8 +100,12 @@ class _Reader:
         for index in [index for index in sorted(self.unseen) if is_prefixed(cells[index])]:
             self.unseen.remove(index)
             self.others[self.names[index]] = line
-            if self.source.options.tag_column is None:
-                note_other_column(self.source, line, self.names[self.tag], self.names[index])
+            name, options = self.names[index], self.source.options
+            nests = plain(name) == _NESTED and options.overlaps == "keep"
+            if options.tag_column is None or nests:
+                note_other_column(
+                    self.source, line, self.names[self.tag], name, name if nests else None
+                )
         return word, UNKNOWN if tag == _UNSPECIFIED else tag, flags
 
     def check_tag_column(self, file: AnnotatedFile) -> None:

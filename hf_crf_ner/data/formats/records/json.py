@@ -150,7 +150,7 @@ def _is_columnar(fields: dict[str, Any]) -> bool:
 
 def _render_tags(output: Output) -> bytes:
     check_names(output.examples)
-    columns = tag_columns(output.examples, output.scheme)
+    columns = tag_columns(output.examples, output.scheme, corpus=output.corpus)
     return json_content(map(without_nulls, rows_of(columns)), is_array=output.suffix == ".json")
 
 

@@ -106,12 +106,14 @@ def _render(output: Output) -> bytes:
     def arrow_type(feature: Mapping[str, Any]) -> Any:
         if "feature" in feature:
             return pa.list_(arrow_type(feature["feature"]))
+        if "_type" not in feature:
+            return pa.struct({name: arrow_type(field) for name, field in feature.items()})
         return pa.type_for_alias(feature.get("dtype", "int64"))
 
     # The parts of one corpus share their tag ids: `datasets` names all by those of the first.
     record_schema.check_names(output.corpus)
     labels = record_schema.all_tags(output.corpus, output.scheme)
-    columns = record_schema.tag_columns(output.examples, output.scheme, labels)
+    columns = record_schema.tag_columns(output.examples, output.scheme, labels, output.corpus)
     features = record_schema.features_of(list(columns), labels)
     schema = pa.schema(
         {name: arrow_type(feature) for name, feature in features.items()},

@@ -73,7 +73,7 @@ def _document(text: Source, annotations: Source) -> AnnotatedFile:
         raise file_error(text.path, "it is empty, with no words; restore the text, or remove it.")
     fields = fields_of(annotations, _countings(text), _mentions(annotations))
     if not any(repair.kind == "encoding" for repair in annotations.repairs):
-        for kind, line, found in text.repairs:
+        for kind, line, found, _ in text.repairs:
             annotations.note(kind, 1, f"{Path(text.path).name}, line {line}: {found}")
     return read_documents(annotations, "brat", [Record(1, fields)])
 

@@ -14,14 +14,16 @@ from hf_crf_ner.data.formats.located import (
     located_spans,
     with_words,
 )
+from hf_crf_ner.data.record_schema import any_overlap
 
+_MAY_OVERLAP = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
 _TYPE = re.compile(r"(?!-+$)[A-Za-z0-9_-]+")
 # brat ends a row of a `.ann` at any of these, so a span is written in parts around them.
 _FRAGMENT = re.compile(r"\S(?:[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*\S)?")
 
 
 def _render(output: Output) -> dict[str, bytes]:
-    files = {"annotation.conf": _configuration(output.types)}
+    files = {"annotation.conf": _configuration(output.types, any_overlap(output.corpus))}
     examples = with_words(output.examples)
     for number, example in enumerate(examples, 1):
         text, spans = located_spans(example)
@@ -31,14 +33,15 @@ def _render(output: Output) -> dict[str, bytes]:
     return {name: content.encode() for name, content in files.items()}
 
 
-def _configuration(types: Sequence[str]) -> str:
+def _configuration(types: Sequence[str], has_overlaps: bool) -> str:
     for label in types:
         if not _TYPE.fullmatch(label):
             raise NerError(
                 f"brat cannot hold the type {quoted(label)}; rename it with only A to Z, digits, "
                 "_ and -, or choose another format."
             )
-    return "\n".join(["[entities]", *types, "[relations]", "[events]", "[attributes]", ""])
+    relations = ["[relations]", *[_MAY_OVERLAP] * has_overlaps]  # Else brat calls them errors.
+    return "\n".join(["[entities]", *types, *relations, "[events]", "[attributes]", ""])
 
 
 def _row(number: int, text: str, span: Span) -> str:

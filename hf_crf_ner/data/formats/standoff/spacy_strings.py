@@ -36,6 +36,8 @@ SYMBOLS = {
 }
 COLUMNS = [SYMBOLS[name] for name in ("ORTH", "ENT_IOB", "ENT_TYPE")]  # Words and entities.
 MISSING, INSIDE, OUTSIDE, BEGIN = range(4)  # Values of ENT_IOB.
+SPAN_GROUP = "sc"  # Where spaCy's span categorizer and displaCy look.
+SPAN = struct.Struct(">3Q4l")  # Its two ids, its label, and its range in tokens and in characters.
 
 _SEED = 1
 _MULTIPLIER = 0xC6A4A7935BD1E995

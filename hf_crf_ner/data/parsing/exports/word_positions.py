@@ -8,9 +8,10 @@ from hf_crf_ner.core.text.limits import check_word_count
 from hf_crf_ner.core.text.spans import Span
 from hf_crf_ner.data.files.errors import quoted
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile
-from hf_crf_ner.data.parsing.character_spans import letters, read_marked, without_overlaps
+from hf_crf_ner.data.parsing.character_spans import letters, read_marked
 from hf_crf_ner.data.parsing.fields import Counting, Fields, Record, document_of
 from hf_crf_ner.data.parsing.json_values import parse_list
+from hf_crf_ner.data.parsing.overlaps import kept_marks
 from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.parsing.tool_exports import Mark, marks_of
 
@@ -42,13 +43,14 @@ def read_word_spans(
         if (marks := marks_of(source, record, span_field, " ".join(words))) is None:
             return None
         checked = [_checked(mark, words, counting) for mark in marks]
-        kept = without_overlaps(source, record.line, checked, words)
+        kept = kept_marks(source, record.line, checked, words)
         text = record.fields.get("text")
         return Example(
             map(known.setdefault, words, words),
             [Span(mark.start, mark.end, mark.label, mark.score) for mark in kept],
             doc_id=document_of(record.fields),
             text=text if isinstance(text, str) and word_field != "text" else None,
+            overlaps=source.options.example_overlaps,
         )
 
     return read_marked(source, kind, records, example)

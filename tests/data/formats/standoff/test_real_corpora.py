@@ -13,3 +13,5 @@ def test_litbank(shared):
     kept = sum(len(example.spans) for example in data.examples)
     dropped = sum(repair.kind == "overlap" for file in data.files for repair in file.repairs)
     assert (len(data.examples), kept + dropped, dropped) == (100, 13_912, 2_143)
+    data = read_paths(shared / "data/litbank", ReadOptions(overlaps="keep"))
+    assert sum(len(example.spans) for example in data.examples) == 13_912
