@@ -1,5 +1,6 @@
-"""Time the CUDA path, after checking that it agrees with the CPU.
+"""Time the CUDA path beside pytorch-crf and softmax, after checking that its results agree.
 
+    pip install -e ".[benchmark]"
     python -m scripts.benchmarks.gpu_timing
 
 It needs no download: the encoder has the shape of distilroberta-base and random weights, and the
@@ -17,8 +18,8 @@ import torch
 import transformers as hf
 
 import hf_crf_ner as ner
+from scripts.benchmarks.speed.layer import SHAPES, name_of, rivals
 
-SHAPES = [(32, 64, 9), (32, 128, 17), (32, 128, 37), (8, 512, 73)]
 SIZES = {"train": 60, "validation": 0, "test_seen": 0, "test_unseen": 0, "unlabeled": 0}
 
 
@@ -34,20 +35,8 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
 
 
 def time_chain(batch: int, words: int, tags: int) -> dict[str, float]:
-    crf = ner.CRF(["O", *(f"{prefix}-T{kind}" for kind in range(tags // 2) for prefix in "BI")])
-    emissions = torch.randn(batch, words, tags)
-    mask = torch.arange(words) < torch.randint(words // 2, words + 1, (batch, 1))
-    path = crf(emissions, mask).viterbi()
-    expected = crf(emissions, mask).log_prob(path)
-    crf, emissions, mask, path = (item.cuda() for item in (crf, emissions, mask, path))
-    assert torch.equal(crf(emissions, mask).viterbi(), path)
-    torch.testing.assert_close(crf(emissions, mask).log_prob(path).cpu(), expected)
-    emissions.requires_grad_()
-    works = {
-        "loss_and_gradient_ms": lambda: crf(emissions, mask).log_prob(path).sum().backward(),
-        "viterbi_ms": lambda: crf(emissions, mask).viterbi(),
-    }
-    return {name: round(1000 * seconds(work, 20), 1) for name, work in works.items()}
+    works = rivals(batch, words, tags, "cuda")
+    return {f"{name}_ms": round(1000 * seconds(work, 20), 2) for name, work in works.items()}
 
 
 def save_random_encoder(folder: str, examples: list[ner.Example]) -> None:
@@ -86,7 +75,7 @@ def main() -> None:
     torch.manual_seed(0)
     examples = ner.from_dataset(ner.load_corpus("finance", sizes=SIZES)["train"])
     versions = {"torch": torch.__version__, "transformers": hf.__version__}
-    chains = {"x".join(map(str, shape)): time_chain(*shape) for shape in SHAPES}
+    chains = {name_of(shape): time_chain(*shape) for shape in SHAPES}
     results = {"gpu": torch.cuda.get_device_name(), **versions, **chains, **time_taggers(examples)}
     print(json.dumps(results, indent=1))
 

@@ -1,6 +1,7 @@
 """Renew model_cards/: each card as the library wrote it, and the command that rebuilds its model.
 
-    python -m scripts.benchmarks.unseen_entities --taggers frozen fine-tuned --corpora wnut dutch
+    python -m scripts.benchmarks.unseen_entities --taggers frozen --corpora wnut
+    python -m scripts.benchmarks.unseen_entities --taggers fine-tuned --corpora dutch
     python -m scripts.benchmarks.model_cards
 
 The finance model is trained here. The others are the benchmark's, whose result files must be
@@ -13,11 +14,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from scripts.benchmarks.unseen_entities import CORPORA, MODELS, RESULTS
+from scripts.benchmarks.corpora import CORPORA
+from scripts.benchmarks.unseen_entities import MODELS, RESULTS
 from scripts.experiments.doc_tables import CHECKOUT
 
 CARDS = CHECKOUT / "model_cards"
-FROM_BENCHMARK = {"wnut17": ("wnut", "fine-tuned"), "conll2002-nl": ("dutch", "frozen")}
+FROM_BENCHMARK = {"wnut17": ("wnut", "frozen"), "conll2002-nl": ("dutch", "fine-tuned")}
 FINANCE = "train finance"
 
 

@@ -5,6 +5,7 @@
         [--taggers NAME ...]
 
 Corpora are downloaded, unless FOLDER holds wnut17/, anem/, conll2002/, archaeo/ and sec-filings/.
+NCBI disease and CrossNER are run only from its ncbi-disease/ and crossner/.
 Each run is recorded in docs/evidence/results/benchmark and skipped if it is found there, so the
 script resumes. The models stay in build/benchmark.
 """
@@ -21,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import hf_crf_ner as ner
+from scripts.benchmarks.corpora import BUILT_IN, CORPORA, CROSSNER, FROM_FILES, Corpus
 from scripts.experiments.doc_tables import CHECKOUT, EVIDENCE, filled, table
 
 PAGE, RESULTS = EVIDENCE / "benchmark.md", EVIDENCE / "results" / "benchmark"
@@ -32,43 +34,11 @@ KEPT_SCORES = ("strict_precision", "strict_recall", "strict_f1", "unseen_f1")
 
 
 @dataclass(frozen=True)
-class Corpus:
-    title: str
-    name: str
-    folder: str
-    language: str = "en"
-    config: str | None = None
-
-    def flags(self, data: Path | None) -> list[str]:
-        local = ["--data-dir", str(data / self.folder)] if data else []
-        return [self.name, *local, *(["--dataset-config", self.config] if self.config else [])]
-
-    def parts(self, data: Path | None) -> list[list[ner.Example]]:
-        splits = ner.load_corpus(
-            self.name, config=self.config, data_dir=data and data / self.folder
-        )
-        return [ner.from_dataset(splits[name]) for name in ("train", "validation", "test")]
-
-
-CORPORA = {
-    "wnut": Corpus("WNUT 2017", "wnut17", "wnut17"),
-    "anem": Corpus("AnEM", "anem", "anem"),
-    "spanish": Corpus("CoNLL es", "conll2002-es", "conll2002", "es"),
-    "dutch": Corpus("CoNLL nl", "conll2002-nl", "conll2002", "nl"),
-    "dutch-documents": Corpus(
-        "CoNLL nl, documents", "conll2002-nl", "conll2002", "nl", "documents"
-    ),
-    "archaeology": Corpus("Archaeology", "dutch-archaeology", "archaeo", "nl"),
-    "sec": Corpus("SEC filings", "sec-filings", "sec-filings"),
-}
-
-
-@dataclass(frozen=True)
 class Tagger:
     title: str
-    candidates: tuple[str, ...] = ()  # Options of `train`, of which dev picks one. A peer has none.
-    corpora: tuple[str, ...] = tuple(CORPORA)
-    extra: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By a corpus's name.
+    candidates: tuple[str, ...] = ()  # Options of `train`, of which dev picks one.
+    corpora: tuple[str, ...] = tuple(BUILT_IN)
+    extra: dict[str, tuple[str, ...]] = field(default_factory=dict)  # More, by a corpus's name.
 
     def options(self, corpus: Corpus) -> Iterator[str]:
         for candidate in self.candidates + self.extra.get(corpus.name, ()):
@@ -81,41 +51,36 @@ class Tagger:
 _ABLATED = "wnut", "anem"
 _FROZEN = "--encoder {encoder} --scheme bioes"
 _FINE_TUNED = "--encoder {encoder} --finetune --batch-size 8"
-# Further encoders, for the corpora on which the usual one finds fewest unseen names.
-_OTHER_ENCODERS = {
-    "anem": (
-        "google-bert/bert-base-uncased",
-        "sentence-transformers/all-mpnet-base-v2",
-        "answerdotai/ModernBERT-base",
-    ),
-    "dutch-archaeology": ("google-bert/bert-base-multilingual-cased",),
-}
+_UPPER_LAYERS = "--encoder {encoder} --finetune --finetune-layers 8 --learning-rate 1e-4 --epochs 6"
+_FEW_SENTENCES = "--encoder {encoder} --finetune --finetune-layers 6 --epochs 10 --batch-size 4"
+# For the corpora that take longest on a CPU.
+_BRIEF = "--encoder {encoder} --finetune --finetune-layers 4 --learning-rate 2e-4"
+_LARGE = "--encoder FacebookAI/roberta-large --finetune --finetune-layers 12"
 TAGGERS = {
     "crfsuite": Tagger("CRFsuite"),
     "spacy": Tagger("spaCy"),
-    "features": Tagger("Word features", ("--encoder none", "--encoder none --scheme bioes")),
+    "features": Tagger(
+        "Word features", ("--encoder none", "--encoder none --scheme bioes"), tuple(CORPORA)
+    ),
     "hash": Tagger("Hash encoder", ("--encoder hash",)),
     "both": Tagger(
         "Hash encoder and word features",
         ("--encoder hash --word-features",),
         ("dutch", "archaeology", "sec"),
     ),
-    "frozen": Tagger(
-        "Frozen encoder",
-        (_FROZEN,),
-        extra={
-            corpus: tuple(_FROZEN.format(encoder=name) for name in names)
-            for corpus, names in _OTHER_ENCODERS.items()
-        },
-    ),
+    "frozen": Tagger("Frozen encoder", (_FROZEN,), tuple(CORPORA)),
     "fine-tuned": Tagger(
         "Fine-tuned encoder",
-        (_FINE_TUNED,),
-        ("wnut", "anem", "sec"),
-        extra={
-            "wnut17": (f"{_FINE_TUNED} --epochs 6",),
-            "anem": (f"{_FINE_TUNED} --epochs 6",),
-            "sec-filings": (f"{_FINE_TUNED} --scheme bioes",),  # Its default is 6 epochs.
+        corpora=tuple(key for key in CORPORA if key != "dutch-documents"),
+        extra=dict.fromkeys(CROSSNER, (f"{_FEW_SENTENCES} --learning-rate 1e-4",))
+        | {
+            "conll2002-es": (f"{_BRIEF} --epochs 2",),
+            "conll2002-nl": (f"{_BRIEF} --epochs 2 --batch-size 32",),
+            "dutch-archaeology": (f"{_BRIEF} --epochs 1 --batch-size 32",),
+            "ncbi": (f"{_BRIEF} --epochs 3",),
+            "wnut17": (f"{_LARGE} --learning-rate 1e-4 --epochs 2",),
+            "anem": (_UPPER_LAYERS,),
+            "sec-filings": (f"{_FINE_TUNED} --scheme bioes",),  # 6 epochs by default.
         },
     ),
     "lookup": Tagger("Lookup tables", ("--encoder hash --min-frequency 10",), _ABLATED),
@@ -203,11 +168,14 @@ def tables() -> dict[str, str]:
         return ["All / unseen F1", *(CORPORA[corpus].title for corpus in corpora)]
 
     papers = [
-        [title, *(dict(zip(_IN_PAPER, cells, strict=True)).get(c, "") for c in CORPORA)]
+        [title, *(dict(zip(_IN_PAPER, cells, strict=True)).get(c, "") for c in BUILT_IN)]
         for title, cells in PAPER.items()
     ]
     return {
-        "benchmark": table(header(CORPORA), papers + ours(_MAIN, CORPORA)),
+        "benchmark": table(header(BUILT_IN), papers + ours(_MAIN, BUILT_IN)),
+        "further": table(
+            header(FROM_FILES), ours(["features", "frozen", "fine-tuned"], FROM_FILES)
+        ),
         "ablation": table(header(_ABLATED), ours(_ABLATION, _ABLATED)),
     }
 
@@ -215,16 +183,17 @@ def tables() -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, metavar="FOLDER")
-    parser.add_argument("--corpora", nargs="*", choices=CORPORA, default=CORPORA)
+    parser.add_argument("--corpora", nargs="*", choices=CORPORA, default=None)
     parser.add_argument("--taggers", nargs="*", choices=TAGGERS, default=TAGGERS)
     arguments = parser.parse_args()
+    corpora = arguments.corpora or (CORPORA if arguments.data else BUILT_IN)
     for folder in RESULTS, MODELS:
         folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.taggers:
         tagger = TAGGERS[name]
-        for key in filter(tagger.corpora.__contains__, arguments.corpora):
+        for key in filter(tagger.corpora.__contains__, corpora):
             corpus, path = CORPORA[key], RESULTS / f"{key}-{name}.json"
-            if tagger.candidates:
+            if tagger.candidates or tagger.extra:
                 try_candidates(tagger, corpus, arguments.data, path)
             elif not path.exists():
                 _write(measure_peer(name, corpus, arguments.data, MODELS / path.stem), path)

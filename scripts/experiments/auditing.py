@@ -107,7 +107,8 @@ def cleanlab_ranking(
     for fold in folds:
         held_out = {texts[index] for index in fold}
         rest = [e for e, text in zip(examples, texts, strict=True) if text not in held_out]
-        tagger = ner.train(rest, encoder=encoder, progress=False)
+        layers = "all" if encoder else None  # These are the models that `audit` trains.
+        tagger = ner.train(rest, encoder=encoder, layers=layers, plain_fit=True, progress=False)
         found |= {index: tags_and_marginals(tagger, examples[index]) for index in fold}
     tags, marginals = zip(*found.values(), strict=True)
     quality, _ = get_label_quality_scores(list(tags), list(marginals))

@@ -1,4 +1,4 @@
-"""Run `hf-crf-ner compare` on three corpora, for docs/evidence/crf-or-softmax.md.
+"""Run `hf-crf-ner compare` on several corpora, for docs/evidence/crf-or-softmax.md.
 
     python -m scripts.experiments.crf_or_softmax [--data FOLDER] [--corpora NAME ...]
 
@@ -11,27 +11,41 @@ import json
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable, Iterator, Sequence
+from math import hypot
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
+from scripts.benchmarks.corpora import CORPORA, CROSSNER, Corpus
 from scripts.experiments.doc_tables import EVIDENCE, filled, table
 
 PAGE, RESULTS = EVIDENCE / "crf-or-softmax.md", EVIDENCE / "results" / "crf-or-softmax"
 _SMALL = "--encoder sentence-transformers/all-MiniLM-L6-v2 --learning-rate 2e-4"
-CORPORA = {
-    "wnut17": "",
+OPTIONS = {
+    "wnut": "",
     "anem": f"{_SMALL} --epochs 3 --batch-size 8",
-    "sec-filings": f"{_SMALL} --epochs 4 --batch-size 8",
+    "sec": f"{_SMALL} --epochs 4 --batch-size 8",
+    **dict.fromkeys(CROSSNER, f"{_SMALL} --epochs 8 --batch-size 4"),
 }
-TITLES = {"wnut17": "WNUT 2017", "anem": "AnEM", "sec-filings": "SEC filings"}
+POOLS = {
+    "Larger": [key for key in OPTIONS if key not in CROSSNER],
+    "100 sentences": list(CROSSNER),
+    "All six": list(OPTIONS),
+}
 _MEASURES = {"all": "All F1", "unseen": "Unseen F1", "tuned": "Tuned F1"}
 
 
-def run(corpus: str, data: Path | None, runs: Path) -> None:
-    local = ["--data-dir", str(data / corpus)] if data else []
-    line = ["compare", corpus, *local, *CORPORA[corpus].split(), "-o", str(runs / corpus)]
+def run(corpus: Corpus, options: str, data: Path | None, runs: Path) -> None:
+    folder = runs / corpus.name
+    line = ["compare", *corpus.flags(data), *options.split(), "-o", str(folder)]
     subprocess.run([sys.executable, "-m", "hf_crf_ner", *line], check=True)
     for suffix in ".json", ".png":
-        shutil.copyfile(runs / corpus / f"results{suffix}", RESULTS / f"{corpus}{suffix}")
+        shutil.copyfile(folder / f"results{suffix}", RESULTS / f"{corpus.name}{suffix}")
+
+
+def _result_file(key: str) -> Path:
+    return RESULTS / f"{CORPORA[key].name}.json"
 
 
 def _spread(scores: dict[str, float]) -> str:
@@ -44,21 +58,44 @@ def _bold_if_clear(gain: dict[str, float]) -> str:
     return f"**{text}**" if gain["low"] > 0 or gain["high"] < 0 else text
 
 
+def _pooled(gains: Sequence[dict[str, float]]) -> dict[str, float]:
+    """Their mean. The corpora are independent, so the widths of their intervals add as squares."""
+    mean = fmean(gain["mean"] for gain in gains)
+    below, above = (
+        hypot(*(gain[end] - gain["mean"] for gain in gains)) / len(gains) for end in ("low", "high")
+    )
+    return {"mean": mean, "low": mean - below, "high": mean + above}
+
+
+def _leads_of_crf(results: dict[str, Any]) -> list[dict[str, Any]]:
+    return [row for row in results["differences"] if row["arm"].endswith("CRF")]
+
+
+def _pooled_rows(results: Iterable[dict[str, Any]]) -> Iterator[list[str]]:
+    for rows in zip(*map(_leads_of_crf, results), strict=True):
+        gains = (_pooled([row[measure] for row in rows]) for measure in _MEASURES)
+        yield [rows[0]["arm"], rows[0]["minus"], *map(_bold_if_clear, gains)]
+
+
 def tables() -> dict[str, str]:
+    found = {k: json.loads(path.read_text()) for k in OPTIONS if (path := _result_file(k)).exists()}
     arms, differences = [], []
-    for corpus, title in TITLES.items():
-        if not (path := RESULTS / f"{corpus}.json").exists():
-            continue
-        results = json.loads(path.read_text())
+    for key, results in found.items():
+        title = CORPORA[key].title
         for name, arm in results["arms"].items():
-            invalid = sum(arm["invalid_sequences"]) / len(arm["invalid_sequences"])
+            invalid = fmean(arm["invalid_sequences"])
             arms.append([title, name, *(_spread(arm[m]) for m in _MEASURES), f"{invalid:.0f}"])
-        differences += [
-            [title, row["arm"], row["minus"], *(_bold_if_clear(row[m]) for m in _MEASURES)]
-            for row in results["differences"]
-            if row["arm"].endswith("CRF")
-        ]
+        for row in _leads_of_crf(results):
+            gains = (_bold_if_clear(row[measure]) for measure in _MEASURES)
+            differences.append([title, row["arm"], row["minus"], *gains])
+    pooled = (
+        [title, *row]
+        for title, keys in POOLS.items()
+        if found.keys() >= set(keys)
+        for row in _pooled_rows(found[key] for key in keys)
+    )
     return {
+        "pooled": table(["Corpora", "Arm", "Minus", *_MEASURES.values()], pooled),
         "arms": table(["Corpus", "Arm", *_MEASURES.values(), "Invalid sequences"], arms),
         "differences": table(["Corpus", "Arm", "Minus", *_MEASURES.values()], differences),
     }
@@ -67,13 +104,13 @@ def tables() -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, metavar="FOLDER")
-    parser.add_argument("--corpora", nargs="*", choices=CORPORA, default=CORPORA)
+    parser.add_argument("--corpora", nargs="*", choices=OPTIONS, default=OPTIONS)
     parser.add_argument("--runs", type=Path, default=Path("build/compare"))
     arguments = parser.parse_args()
     RESULTS.mkdir(parents=True, exist_ok=True)
-    for corpus in arguments.corpora:
-        if not (RESULTS / f"{corpus}.json").exists():
-            run(corpus, arguments.data, arguments.runs)
+    for key in arguments.corpora:
+        if not _result_file(key).exists():
+            run(CORPORA[key], OPTIONS[key], arguments.data, arguments.runs)
     PAGE.write_text(filled(PAGE, tables()))
 
 

@@ -117,7 +117,7 @@ WNUT = [
     f"wnut17/{n}" for n in ("wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated")
 ]
 # Settings are fixed, so that neither side gains from a search of its own.
-FROZEN = {"encoder": ENGLISH, "l2": 1.0, "layers": "all", "word_features": False}
+FROZEN = {"encoder": ENGLISH, "l2": 1.0, "layers": "all", "word_features": False, "plain_fit": True}
 RAW_RUNS = {
     "klue-words": (
         "KLUE, word features, held to words",
@@ -134,7 +134,12 @@ CASE_RUNS = {
         partial(in_each_case, files, all_cases=copies, **options),
     )
     for name, title, files, options in (
-        ("dutch", "CoNLL Dutch, word features", DUTCH, {"encoder": None, "l2": 0.1}),
+        (
+            "dutch",
+            "CoNLL Dutch, word features",
+            DUTCH,
+            {"encoder": None, "l2": 0.1, "plain_fit": True},
+        ),
         ("wnut", "WNUT, frozen", WNUT, FROZEN),
     )
     for copies in (False, True)

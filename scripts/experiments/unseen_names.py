@@ -26,14 +26,21 @@ PAGE, RESULTS = EVIDENCE / "unseen-names.md", EVIDENCE / "results" / "unseen-nam
 SEEDS = (1, 2, 3)
 CORPORA = {"wnut17": "WNUT", "anem": "AnEM", "sec-filings": "SEC", "conll2002-nl": "Dutch"}
 METHODS = ("context", "name dropout", "mention replacement", "case augmentation")
+LAYERED = ("context dropout", "convolution", "BiLSTM")  # Measured by state_layers.py.
 ENGLISH, MULTILINGUAL = (
     "distilbert/distilroberta-base",
     "distilbert/distilbert-base-multilingual-cased",
 )
 # Settings are fixed, so that no method gains from a search of its own.
 TAGGERS: dict[str, dict[str, Any]] = {
-    "features": {"encoder": None, "l2": 0.1},
-    "frozen": {"encoder": ENGLISH, "l2": 1.0, "layers": "all", "word_features": False},
+    "features": {"encoder": None, "l2": 0.1, "plain_fit": True},
+    "frozen": {
+        "encoder": ENGLISH,
+        "l2": 1.0,
+        "layers": "all",
+        "word_features": False,
+        "plain_fit": True,
+    },
 }
 
 
@@ -158,12 +165,12 @@ def tables() -> dict[str, str]:
     def of(measure: str, methods: Sequence[str]) -> str:
         rows = [
             [tagger, method, *(_cell(corpus, tagger, method, measure) for corpus in CORPORA)]
-            for tagger in TAGGERS
+            for tagger in (*TAGGERS, "Adam")
             for method in methods
         ]
         return table(["Tagger", "Method", *CORPORA.values()], (r for r in rows if any(r[2:])))
 
-    every = ["none", *METHODS]
+    every = ["none", *METHODS, *LAYERED]
     return {
         "unseen": of("unseen", every),
         "all": of("all", every),

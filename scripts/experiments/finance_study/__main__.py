@@ -1,6 +1,6 @@
 """Rerun the case study of the chapter "Named Entity Recognition" on the synthetic finance corpus.
 
-    python -m scripts.experiments.finance_study
+    python -m scripts.experiments.finance_study [--gap]
 
 It writes docs/evidence/finance-study.md, and its figures and plots in results/finance-study beside
 it. Finished parts are kept in build/finance-study, so it resumes; delete that folder to measure
@@ -20,6 +20,7 @@ import transformers
 from scripts.experiments.doc_tables import CHECKOUT, EVIDENCE
 
 from . import experiments
+from .gap import measure_gap
 from .page import write_page
 from .plots import write_plots
 from .recipes import CASED_TAGGERS, LOWERCASED_TAGGERS
@@ -58,6 +59,11 @@ def study_blind(study: Study) -> Result:
     return {"pretraining": pretraining, "best": best}
 
 
+def study_gap(work: Path, scale: Scale) -> Result:
+    study = Study("lowercased", work, scale)
+    return {**measure_gap(study), "seconds": study.processor_seconds}
+
+
 def processor_name() -> str:
     details = Path("/proc/cpuinfo")
     lines = details.read_text().splitlines() if details.exists() else []
@@ -87,11 +93,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--work", type=Path, default=CHECKOUT / "build" / "finance-study")
     parser.add_argument("--docs", type=Path, default=EVIDENCE, help="the folder of the page")
+    parser.add_argument(
+        "--gap", action="store_true", help="measure the gap to the chapter, and keep other figures"
+    )
     arguments = parser.parse_args()
     torch.set_num_threads(1)  # The figures then do not depend on the number of cores.
     datasets.disable_progress_bars()
     transformers.logging.disable_progress_bar()
-    publish(run_study(arguments.work, Scale()), arguments.docs)
+    published = EVIDENCE / "results" / "finance-study" / "results.json"
+    results = (
+        json.loads(published.read_text()) if arguments.gap else run_study(arguments.work, Scale())
+    )
+    publish(results | {"gap": study_gap(arguments.work, Scale())}, arguments.docs)
 
 
 if __name__ == "__main__":

@@ -48,4 +48,5 @@ SWEEP = {
         "1.0": _tests(f1=0.823),
     },
 }
+NAME_WORDS_UNKNOWN = 14 / 49  # The share of held-out name words outside its encoder's vocabulary.
 MOST_INVALID_FOR_A_CRF = 0.007

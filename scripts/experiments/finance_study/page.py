@@ -29,6 +29,15 @@ TITLES = {
     "headline_tight": "Headline at `l2=1`",
     "capitalization": "Word CRF with capitalisation",
 }
+CHANGES = {
+    "headline": "The headline tagger",
+    "affixes": "**A**: word features keep a new word's affixes, as in the chapter",
+    "unconstrained": "A, without constraints; the chapter trains without them",
+    "tight": "A, at `l2=1`: the chapter's prior on transitions, and a narrower one on states",
+    "unknown_names": "A, pretrained with 2 in 7 held-out name words as `[UNK]`, as in the chapter",
+    "singletons": "A, and words that `train` shows once are `[UNK]` too, even in training",
+    "only_names": "A, but new ordinary words stay readable, which takes the gold labels",
+}
 MAIN_COLUMNS = {
     "Seen F1": (SEEN, "f1"),
     "Unseen F1": (UNSEEN, "f1"),
@@ -39,7 +48,7 @@ MAIN_COLUMNS = {
 def write_page(results: Result, path: Path) -> None:
     lowercased, tested = results["lowercased"], findings(results)
     page = Template(Path(__file__).with_name("page.md").read_text(encoding="utf-8")).substitute(
-        results["scale"],
+        results["scale"] | _gap_figures(results["gap"]),
         minutes=round(results["seconds"] / 60),
         processor=results["processor"],
         noise=NOISE,
@@ -68,6 +77,21 @@ def _beside(ours: Result, theirs: Result, split: str, figure: str, style: str = 
     """Our figure, and in brackets the chapter's if it gives one."""
     given = theirs.get(split, {}).get(figure)
     return f"{ours[split][figure]:{style}}" + ("" if given is None else f" ({given:{style}})")
+
+
+def _gap_figures(gap: Result) -> Result:
+    rows = []
+    for name, change in gap["changes"].items():
+        precision, recall, f1 = (
+            [draw[figure] for draw in change["draws"]] for figure in ("precision", "recall", "f1")
+        )
+        means = (f"{mean(values):.3f}" for values in (precision, recall))
+        rows.append([CHANGES[name], *means, f"{mean(f1):.3f} ± {stdev(f1):.3f}"])
+    figures = gap["errors"] | {f"tutored_{name}": value for name, value in gap["tutored"].items()}
+    return {name: f"{v:.3f}" if "f1" in name else f"{v:,}" for name, v in figures.items()} | {
+        "changes": _table(["Tagger", "Precision", "Recall", "Unseen F1"], rows),
+        "gap_minutes": round(gap["seconds"] / 60),
+    }
 
 
 def _winners(by_config: Result) -> str:

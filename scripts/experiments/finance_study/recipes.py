@@ -59,7 +59,7 @@ class Recipe:
             tuning = {"finetune": True, "epochs": self.finetuning_epochs, "learning_rate": 1e-3}
             return options | tuning
         word_l2 = None if self.features == "none" else self.word_l2
-        return options | {"l2": self.l2, "word_l2": word_l2}
+        return options | {"l2": self.l2, "word_l2": word_l2, "plain_fit": True}
 
 
 def dropout_recipe(mode: str, rate: float) -> Recipe:

@@ -84,13 +84,13 @@ class Study:
     def exposure(self) -> Result:
         """How many words of each split's names `train` lacks, and how many the encoder has."""
         vocabulary = AutoTokenizer.from_pretrained(self.folder / "encoder").get_vocab()
-        new_words = {split: self._new_name_words(split) for split in ("validation", "test_unseen")}
+        new_words = {split: self.new_name_words(split) for split in ("validation", "test_unseen")}
         return {
             split: {"new": len(words), "in_vocabulary": len(words & vocabulary.keys())}
             for split, words in new_words.items()
         }
 
-    def _new_name_words(self, split: str) -> set[str]:
+    def new_name_words(self, split: str) -> set[str]:
         shown = {word.lower() for example in self.examples["train"] for word in example.words}
         return {
             word
@@ -101,9 +101,9 @@ class Study:
             if word.lower() not in shown
         }
 
-    def fit(self, recipe: Recipe) -> ner.Tagger:
+    def fit(self, recipe: Recipe, encoder: Path | None = None) -> ner.Tagger:
         """Training gets no dev data, so it tunes nothing, and the tagger decodes by Viterbi."""
-        options = recipe.options(self.folder / "encoder")
+        options = recipe.options(encoder or self.folder / "encoder")
         return ner.train(self.examples["train"] * recipe.draws, progress=False, **options)
 
     def figures(self, split: str, predicted: Sequence[ner.Example]) -> dict[str, float]:

@@ -1,0 +1,83 @@
+"""Measure the default recipe on CrossNER's 100 sentences, for docs/evidence/few-sentences.md.
+
+    python -m scripts.experiments.few_sentences DATA_FOLDER [--release]
+
+DATA_FOLDER holds `crossner/`. `--release` only names the results: the page says how to make Python
+import the release. Finished runs are kept in docs/evidence/results, so the script resumes.
+"""
+
+import argparse
+import json
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import hf_crf_ner as ner
+from scripts.experiments.doc_tables import EVIDENCE, filled, table
+
+PAGE, RESULTS = EVIDENCE / "few-sentences.md", EVIDENCE / "results" / "few-sentences.json"
+DOMAINS = {"ai": "AI", "literature": "Literature", "music": "Music"}
+Measure = Callable[[Path], float]
+
+
+def on_test(folder: Path, *, with_dev: bool) -> float:
+    train, dev, test = (ner.read(folder / f"{part}.txt") for part in ("train", "dev", "test"))
+    tagger = ner.train(train, dev if with_dev else None, progress=False)
+    return ner.score(test, tagger.predict(test)).to_dict()["strict_f1"]
+
+
+def on_dev(folder: Path, **options: Any) -> float:
+    tagger = ner.train(folder / "train.txt", folder / "dev.txt", progress=False, **options)
+    return tagger.model.config.training_summary["scores"]["dev"]["strict_f1"]
+
+
+def recipes(version: str) -> dict[str, Measure]:
+    return {
+        f"{version}, {title}": partial(on_test, with_dev=with_dev)
+        for title, with_dev in (("with dev", True), ("without dev", False))
+    }
+
+
+RELEASE, CURRENT = recipes("Release fe4f0f8"), recipes("The default recipe")
+CHANGES: dict[str, Measure] = {
+    "The default recipe": on_dev,
+    "A plain fit": partial(on_dev, plain_fit=True),
+    "All layers": partial(on_dev, layers="all"),
+    "The last layer": partial(on_dev, layers="last"),
+    "BIOES": partial(on_dev, scheme="bioes"),
+    "roberta-base": partial(on_dev, encoder="FacebookAI/roberta-base"),
+}
+
+
+def tables(results: dict[str, dict[str, float]]) -> dict[str, str]:
+    def of(title: str, names: Iterable[str]) -> str:
+        rows = [
+            [name, *(f"{100 * f1:.1f}" for f1 in (*row.values(), fmean(row.values())))]
+            for name in names
+            if len(row := results.get(name, {})) == len(DOMAINS)
+        ]
+        return table([title, *DOMAINS.values(), "Mean"], rows)
+
+    interleaved = (name for pair in zip(RELEASE, CURRENT, strict=True) for name in pair)
+    return {"test": of("Test F1", interleaved), "dev": of("Dev F1", CHANGES)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--release", action="store_true")
+    arguments = parser.parse_args()
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    runs = RELEASE if arguments.release else CHANGES | CURRENT
+    for (name, measure), domain in product(runs.items(), DOMAINS):
+        if domain not in results.setdefault(name, {}):
+            results[name][domain] = round(measure(arguments.data / "crossner" / domain), 4)
+            RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    PAGE.write_text(filled(PAGE, tables(results)))
+
+
+if __name__ == "__main__":
+    main()
