@@ -10,7 +10,6 @@ from hf_crf_ner.data.parsing.column_names import (
     WORDS,
     first_of,
 )
-from hf_crf_ner.data.parsing.columns import Row, note_other_column
 from hf_crf_ner.data.parsing.exports.annotators import settled
 from hf_crf_ner.data.parsing.exports.origins import (
     is_untouched,
@@ -35,7 +34,8 @@ from hf_crf_ner.data.parsing.fields import (
 )
 from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.parsing.tag_records import read_tags, start_of
-from hf_crf_ner.data.parsing.word_rows import read_word_rows
+from hf_crf_ner.data.parsing.word_tables.columns import Row, note_other_column
+from hf_crf_ner.data.parsing.word_tables.word_rows import read_word_rows
 
 _SAMPLE_RECORDS = 1000
 _NAME_THE_FIELDS = "name the fields with `word_column` and `tag_column`."

@@ -11,10 +11,10 @@ from hf_crf_ner.data.files.content import read_content
 from hf_crf_ner.data.files.errors import file_error, quoted
 from hf_crf_ner.data.files.paths import data_files, role_of
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile
-from hf_crf_ner.data.parsing.columns import Row
 from hf_crf_ner.data.parsing.options import ReadOptions
 from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.parsing.tags import TaggedSentence, annotate
+from hf_crf_ner.data.parsing.word_tables.columns import Row
 
 _LAYOUT = (
     "the CoNLL-2012 *_conll files in folders named train, development and test, or BIO files with "

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from hf_crf_ner.data.parsing.columns import MAX_COLUMNS, Row
-from hf_crf_ner.data.parsing.layout import is_quoted
 from hf_crf_ner.data.parsing.source import Source
+from hf_crf_ner.data.parsing.word_tables.columns import MAX_COLUMNS, Row
+from hf_crf_ner.data.parsing.word_tables.layout import is_quoted
 
 _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
 

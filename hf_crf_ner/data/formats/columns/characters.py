@@ -11,8 +11,8 @@ from hf_crf_ner.data.formats.columns.rows import read_rows
 from hf_crf_ner.data.formats.interface import Format
 from hf_crf_ner.data.formats.records import csv
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile
-from hf_crf_ner.data.parsing.layout import find_layout
 from hf_crf_ner.data.parsing.source import CONLL_DECLARATION, Source
+from hf_crf_ner.data.parsing.word_tables.layout import find_layout
 
 _NAME = "characters"
 _COMMENTS = ("## ", '"## ')

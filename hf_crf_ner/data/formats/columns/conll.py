@@ -15,10 +15,10 @@ from hf_crf_ner.data.formats.columns.rows import read_rows
 from hf_crf_ner.data.formats.interface import Format, Output, Turn, Writer
 from hf_crf_ner.data.formats.records.json import is_json
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile
-from hf_crf_ner.data.parsing.columns import DOCUMENT_MARKER
-from hf_crf_ner.data.parsing.layout import Layout, find_layout
 from hf_crf_ner.data.parsing.options import ReadOptions
 from hf_crf_ner.data.parsing.source import CONLL_DECLARATION, Source
+from hf_crf_ner.data.parsing.word_tables.columns import DOCUMENT_MARKER
+from hf_crf_ner.data.parsing.word_tables.layout import Layout, find_layout
 
 _UNWRITABLE = re.compile(r"[\t\n\r\0\ud800-\udfff]")
 

@@ -11,9 +11,9 @@ from hf_crf_ner.data.formats.columns.rows import NEW_DOCUMENT
 from hf_crf_ner.data.formats.interface import Format
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile
 from hf_crf_ner.data.parsing.column_names import plain
-from hf_crf_ner.data.parsing.columns import Row, chosen_index, note_other_column
 from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.parsing.tags import TaggedSentence, annotate, is_prefixed, is_tag
+from hf_crf_ner.data.parsing.word_tables.columns import Row, chosen_index, note_other_column
 
 _NAME = "conllu"
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")

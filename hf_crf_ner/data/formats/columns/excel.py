@@ -16,8 +16,8 @@ from hf_crf_ner.data.files.archives import ZIP_SIGNATURE, is_workbook, member_si
 from hf_crf_ner.data.formats.interface import Format, Turn
 from hf_crf_ner.data.formats.records.csv import FORMAT as CSV
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile, repair_kind
-from hf_crf_ner.data.parsing.layout import find_layout
 from hf_crf_ner.data.parsing.source import Source
+from hf_crf_ner.data.parsing.word_tables.layout import find_layout
 
 _MAX_ROWS = 2**20  # As in Excel.
 _SAMPLE_ROWS = 100

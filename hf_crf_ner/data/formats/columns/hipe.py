@@ -10,9 +10,9 @@ from hf_crf_ner.data.formats.columns.rows import CROSSED_END
 from hf_crf_ner.data.formats.interface import Format
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile, repair_kind
 from hf_crf_ner.data.parsing.column_names import index_of, plain
-from hf_crf_ner.data.parsing.columns import Row, chosen_index, note_other_column
 from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.parsing.tags import TAG_ADVICE, TaggedSentence, annotate, is_prefixed, is_tag
+from hf_crf_ner.data.parsing.word_tables.columns import Row, chosen_index, note_other_column
 
 _NAME = "hipe"
 _WORDS, _TAGS, _NESTED = "token", "necoarselit", "nenested"

@@ -9,16 +9,16 @@ from hf_crf_ner.core.text.limits import MAX_TEXT_WORDS, check_word_count
 from hf_crf_ner.data.files.encodings import BYTE_ORDER_MARK, opens_with_mark
 from hf_crf_ner.data.files.errors import quoted
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile, repair_kind
-from hf_crf_ner.data.parsing.columns import (
+from hf_crf_ner.data.parsing.source import Source
+from hf_crf_ner.data.parsing.tags import NO_WORDS, TaggedSentence, annotate, is_tag
+from hf_crf_ner.data.parsing.word_tables.columns import (
     DOCUMENT_MARKER,
     MAX_COLUMNS,
     Row,
     check_nothing_missed,
     find_columns,
 )
-from hf_crf_ner.data.parsing.layout import Layout
-from hf_crf_ner.data.parsing.source import Source
-from hf_crf_ner.data.parsing.tags import NO_WORDS, TaggedSentence, annotate, is_tag
+from hf_crf_ner.data.parsing.word_tables.layout import Layout
 
 NEW_DOCUMENT = re.compile(r"# *newdoc(?: +id *=(.*)|\s*)")
 CROSSED_END = repair_kind(

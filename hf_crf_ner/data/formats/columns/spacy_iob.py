@@ -8,9 +8,9 @@ from hf_crf_ner.core.text.limits import check_word_count
 from hf_crf_ner.data.files.errors import quoted
 from hf_crf_ner.data.formats.interface import Format
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile
-from hf_crf_ner.data.parsing.columns import chosen_index
 from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.parsing.tags import TaggedSentence, annotate, is_tag
+from hf_crf_ner.data.parsing.word_tables.columns import chosen_index
 
 _NAME = "spacy-iob"
 _ITEM = re.compile(r"[^ \t]+")

@@ -17,8 +17,8 @@ from hf_crf_ner.data.formats.columns.webanno_layers import (
 )
 from hf_crf_ner.data.formats.interface import Format
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile, repair_kind
-from hf_crf_ner.data.parsing.columns import Row
 from hf_crf_ner.data.parsing.source import Source
+from hf_crf_ner.data.parsing.word_tables.columns import Row
 
 _NAME = "webanno"
 _FORMAT_LINE = re.compile(r'"?#FORMAT=WebAnno TSV 3(?:\.[0-9]+)*[\s"]*')

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from hf_crf_ner.data.files.errors import quoted
 from hf_crf_ner.data.parsing.column_names import TAGS, plain
-from hf_crf_ner.data.parsing.columns import Row, chosen_index, note_other_column
 from hf_crf_ner.data.parsing.source import Source
+from hf_crf_ner.data.parsing.word_tables.columns import Row, chosen_index, note_other_column
 
 FIXED_COLUMNS = 3  # The token's number, offsets and text.
 

@@ -8,12 +8,12 @@ from hf_crf_ner.core.text.errors import first_line
 from hf_crf_ner.core.text.limits import MAX_LINE_BYTES
 from hf_crf_ner.data.formats.interface import Format, Turn
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile
-from hf_crf_ner.data.parsing.columns import Row
 from hf_crf_ner.data.parsing.fields import Record
-from hf_crf_ner.data.parsing.layout import Layout, find_layout, holds_sentence
 from hf_crf_ner.data.parsing.records import read_records
 from hf_crf_ner.data.parsing.source import Source
-from hf_crf_ner.data.parsing.word_rows import read_word_rows
+from hf_crf_ner.data.parsing.word_tables.columns import Row
+from hf_crf_ner.data.parsing.word_tables.layout import Layout, find_layout, holds_sentence
+from hf_crf_ner.data.parsing.word_tables.word_rows import read_word_rows
 
 _SAMPLE_ROWS = 100
 

@@ -12,9 +12,9 @@ from hf_crf_ner.data.formats.records.parquet import is_parquet, parquet_records
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile
 from hf_crf_ner.data.parsing.exports.annotators import settled
 from hf_crf_ner.data.parsing.fields import Counting, Fields, Record, whole_number
-from hf_crf_ner.data.parsing.layout import find_layout
 from hf_crf_ner.data.parsing.records import read_records
 from hf_crf_ner.data.parsing.source import Source
+from hf_crf_ner.data.parsing.word_tables.layout import find_layout
 
 _SAMPLE_RECORDS = 1000
 

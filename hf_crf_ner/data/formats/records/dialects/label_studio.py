@@ -22,9 +22,9 @@ from hf_crf_ner.data.parsing.annotated import AnnotatedFile, repair_kind
 from hf_crf_ner.data.parsing.column_names import SPANS, TEXTS, first_of, plain
 from hf_crf_ner.data.parsing.fields import Counting, Fields, Record, Replayed, with_plain_names
 from hf_crf_ner.data.parsing.json_values import parse_list
-from hf_crf_ner.data.parsing.layout import Layout, find_layout
 from hf_crf_ner.data.parsing.records import read_records
 from hf_crf_ner.data.parsing.source import Source
+from hf_crf_ner.data.parsing.word_tables.layout import Layout, find_layout
 
 _KIND = "label-studio"
 _ROW_FIELDS = {"annotationid", "annotator", "leadtime"}

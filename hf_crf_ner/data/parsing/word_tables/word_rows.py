@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from hf_crf_ner.data.files.errors import quoted
 from hf_crf_ner.data.parsing.annotated import AnnotatedFile
 from hf_crf_ner.data.parsing.column_names import DOCUMENTS, index_of, plain, sentence_index
-from hf_crf_ner.data.parsing.columns import (
+from hf_crf_ner.data.parsing.source import Source
+from hf_crf_ner.data.parsing.tags import NO_WORDS, TAG_ADVICE, TaggedSentence, annotate, is_tag
+from hf_crf_ner.data.parsing.word_tables.columns import (
     DOCUMENT_MARKER,
     Columns,
     Row,
@@ -14,8 +16,6 @@ from hf_crf_ner.data.parsing.columns import (
     repeats_itself,
     usual_width,
 )
-from hf_crf_ner.data.parsing.source import Source
-from hf_crf_ner.data.parsing.tags import NO_WORDS, TAG_ADVICE, TaggedSentence, annotate, is_tag
 
 _DOCUMENT_COLUMNS = (*DOCUMENTS, "doc", "document", "file", "filename")
 

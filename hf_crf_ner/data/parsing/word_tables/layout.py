@@ -7,9 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from hf_crf_ner.data.parsing.column_names import DOCUMENTS, index_of, is_header, sentence_index
-from hf_crf_ner.data.parsing.columns import Row
 from hf_crf_ner.data.parsing.source import Source
 from hf_crf_ner.data.parsing.tags import INTEGER, is_prefixed, is_tag
+from hf_crf_ner.data.parsing.word_tables.columns import Row
 
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 2000
