@@ -12,6 +12,7 @@ from hf_crf_ner.core.config import CrfNerConfig, padding_of
 from hf_crf_ner.core.encoders.batch import Batch
 from hf_crf_ner.core.encoders.pieces import ECHO
 from hf_crf_ner.core.encoders.transformer.internals import Recorder
+from hf_crf_ner.core.encoders.transformer.onednn import quick_products
 from hf_crf_ner.core.encoders.transformer.windows import Windows, cut_windows
 from hf_crf_ner.core.runtime.masks import length_mask
 
@@ -78,14 +79,15 @@ def _read(
     mask, owned = mask.to(pieces.device), owned.to(pieces.device)
     input_ids = pieces.new_full(mask.shape, padding_of(config))
     input_ids[mask] = pieces[torch.from_numpy(np.concatenate(windows.pieces))]
-    wants_layers = config.layers is not None
-    output = encoder(
-        input_ids=input_ids,
-        attention_mask=mask.long(),
-        output_hidden_states=wants_layers or bool(recorder and recorder.wanted.wants_hidden_states),
-        output_attentions=bool(recorder and recorder.wanted.wants_attentions),
-        return_dict=True,
-    )
+    records_layers = bool(recorder and recorder.wanted.wants_hidden_states)
+    with quick_products(pieces.device):
+        output = encoder(
+            input_ids=input_ids,
+            attention_mask=mask.long(),
+            output_hidden_states=config.layers is not None or records_layers,
+            output_attentions=bool(recorder and recorder.wanted.wants_attentions),
+            return_dict=True,
+        )
     if recorder is not None:
         recorder.keep(windows, output)
     states: Tensor = output.last_hidden_state
