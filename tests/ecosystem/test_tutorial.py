@@ -1,6 +1,7 @@
 """The recipe of the stock token-classification tutorial, with its one changed line."""
 
 import json
+from functools import partial
 
 import pytest
 import torch
@@ -136,7 +137,10 @@ def test_our_trainer_names_a_damaged_checkpoint(bert, tmp_path):
         trainer.train(resume_from_checkpoint=True)
 
 
-@each_trainer
+@pytest.mark.parametrize(
+    "kind",  # Ours gives the head a rate of its own, whose default is too slow for so few steps.
+    [Trainer, pytest.param(partial(ner.CrfNerTrainer, head_learning_rate=3e-2), id="ours")],
+)
 @pytest.mark.filterwarnings("ignore:Could not find a config file")
 @pytest.mark.floor
 def test_it_trains_an_adapter(bert, kind, tmp_path):
@@ -153,7 +157,8 @@ def test_it_trains_an_adapter(bert, kind, tmp_path):
     trainer.model = model.merge_and_unload()
     trainer.save_model(tmp_path / "model")
     tagger = ner.load(tmp_path / "model")
-    assert dev_f1(tagger) == pytest.approx(f1) != 0
+    assert dev_f1(tagger) == pytest.approx(f1)
+    assert f1 > 0.6
     assert tagger.model.crf.transitions.abs().max() > 0.01
     assert_serves(tmp_path / "model")
 
