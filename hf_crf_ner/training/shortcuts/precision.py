@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from hf_crf_ner.core.encoders.transformer.onednn import has_onednn
+
 _WIDE = 256  # A narrower encoder spends its time outside the matrix products.
 _BFLOAT16 = "avx512_bf16", "amx_bf16"
 
@@ -29,6 +31,4 @@ def computing_in(
 
 def _has_bfloat16() -> bool:
     """torch reaches those instructions through oneDNN, and is many times slower without it."""
-    onednn: Any = torch.backends.mkldnn
-    is_there = any(map(torch.cpu.get_capabilities().get, _BFLOAT16))
-    return bool(is_there and onednn.is_available() and onednn.enabled)
+    return any(map(torch.cpu.get_capabilities().get, _BFLOAT16)) and has_onednn()

@@ -1,6 +1,7 @@
-"""Linear layers through oneDNN, where torch's usual library, MKL, leaves half of the speed unused.
+"""Linear layers through oneDNN, where torch's usual library, MKL, is slower.
 
-That is so on AMD processors with AVX-512. On the others that we timed, oneDNN was no faster.
+That is so for batches on AMD processors with AVX-512, on Zen 5 more than on Zen 4.
+On the others that we timed, oneDNN was no faster.
 """
 
 from collections.abc import Callable
@@ -21,12 +22,17 @@ def _is_faster_here() -> bool:
     return "AMD" in processor.get("cpu_name", "") and bool(processor.get("avx512_f"))
 
 
+def has_onednn() -> bool:
+    """Whether torch was built with it, and the user has left it on."""
+    onednn: Any = torch.backends.mkldnn
+    return bool(onednn.is_available() and onednn.enabled)
+
+
 def quick_products(device: torch.device) -> AbstractContextManager[Any]:
     """For this thread alone. It changes only float32 work that needs no gradient."""
-    onednn: Any = torch.backends.mkldnn
     if device.type != "cpu" or torch.is_grad_enabled() or _is_traced():
         return nullcontext()
-    is_usable = onednn.is_available() and onednn.enabled and not torch.is_autocast_enabled("cpu")
+    is_usable = has_onednn() and not torch.is_autocast_enabled("cpu")
     return _OneDnnLinear() if is_usable and _is_faster_here() else nullcontext()
 
 
