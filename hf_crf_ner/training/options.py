@@ -160,7 +160,7 @@ class Options(TuningOptions):
     layers: str | Sequence[int] | None = option(
         None,
         _LAYERS,
-        "the encoder's layers to read (default: upper half; last if fine-tuning)",
+        "the encoder's layers to read (default: the upper half)",
         MODEL_HEADING,
         needs=PRETRAINED,
     )
@@ -178,10 +178,10 @@ class Options(TuningOptions):
         MODEL_HEADING,
         needs=PRETRAINED,
     )
-    context: bool = option(
-        False,
-        SWITCH,
-        "let the encoder read each sentence with its neighbours in the document",
+    context: bool | None = option(
+        None,
+        TOGGLE,
+        "read each sentence with its neighbours in the document (default: chosen on dev)",
         MODEL_HEADING,
         needs=PRETRAINED,
     )
@@ -259,17 +259,21 @@ class Options(TuningOptions):
     epochs: float | None = option(
         None,
         POSITIVE,
-        "passes over the data (default: 3, or up to 20 on small data)",
+        "passes over the data (default: 3, or up to 10 on small data)",
         _FINE_TUNING,
         needs=FINETUNING,
     )
     batch_size: int | None = option(
-        None, COUNT, "sentences in each step (default: 16)", _FINE_TUNING, needs=FINETUNING
+        None,
+        COUNT,
+        "sentences in each step (default: 16, or 8 on small data)",
+        _FINE_TUNING,
+        needs=FINETUNING,
     )
     learning_rate: float | None = option(
         None,
         POSITIVE,
-        "the encoder's learning rate (default: 5e-5)",
+        "the encoder's learning rate (default: 1e-4, or less if over 6 layers learn)",
         _FINE_TUNING,
         needs=FINETUNING,
     )

@@ -2,6 +2,7 @@
 
 prepare    preparing.py          sentences, cut by the chosen segmentation
 start      starting.py, base/    a `Run`: a new model or a grown base, and targets to learn
+           context.py            if the data has documents: whether to read them as such
 weigh      noisy/                if machines made the labels: what to believe of them
 fit        frozen/               the head, on frozen states, by L-BFGS
 fine-tune  finetuning/           if asked: the encoder too, from that fit
@@ -26,8 +27,9 @@ from hf_crf_ner.data.parts import Data, Parts
 from hf_crf_ner.tagger import Tagger
 from hf_crf_ner.training.base.start import base_run
 from hf_crf_ner.training.base.weighing import better_start
+from hf_crf_ner.training.context import with_context_if_better
 from hf_crf_ner.training.distributed import join
-from hf_crf_ner.training.finetuning.run import before_finetuning, finetune
+from hf_crf_ner.training.finetuning.run import finetune
 from hf_crf_ner.training.frozen.fit import Fitted, fit_head
 from hf_crf_ner.training.noisy.origins import describe_origins, is_checked, with_origins
 from hf_crf_ner.training.noisy.weighing import weigh_labels
@@ -140,20 +142,20 @@ def _learnt(
     dev: Sequence[Example] | None,
     request: Request,
     workspace: Workspace,
+    start: Fitted | None = None,
 ) -> _Learnt:
+    """`start` is the frozen fit from which to fine-tune, if there already is one."""
     run, fitted = started(examples, dev, request, workspace)
-    if run.options.finetune:
-        run, fitted = before_finetuning(run), fitted if run.options.base is not None else None
-    if run.options.fits_head:
+    if not run.options.finetune:
         fitted = fitted or fit_head(run)
         fitted.weights.install(run.tagger.model)
-    if not run.options.finetune:
-        return _Learnt(run, fitted, fitted.held_out if fitted else None)
+        return _Learnt(run, fitted, fitted.held_out)
+    if run.options.fits_head:
+        fitted = fitted or start or fit_head(run)
     workspace.release()
-    finetune(run)
-    return _Learnt(
-        run, fitted, run.scorer.posteriors(run.dev.sentences).kept() if run.dev else None
-    )
+    finetune(run, fitted)
+    on_dev = run.scorer.posteriors(run.dev.sentences).kept() if run.dev else None
+    return _Learnt(run, fitted, on_dev)
 
 
 def _finetuned_or_frozen(
@@ -168,7 +170,7 @@ def _finetuned_or_frozen(
     frozen = _learnt(examples, dev, request.without_finetuning(), workspace)
     frozen.run.tagger.model.cpu()  # Fine-tuning needs the device's memory.
     say("Now with fine-tuning.")
-    tuned = _learnt(examples, dev, request, workspace)
+    tuned = _learnt(examples, dev, _as_chosen_for(frozen.run, request), workspace, frozen.fitted)
     old, new = workspace.processes.from_leader([frozen.dev_fscore(), tuned.dev_fscore()])
     if new >= old:
         return tuned
@@ -178,6 +180,16 @@ def _finetuned_or_frozen(
     )
     frozen.run.tagger.model.to(workspace.device)
     return frozen
+
+
+def _as_chosen_for(frozen: Run, request: Request) -> Request:
+    """`request`, with what dev chose for the frozen model in the options that were left open."""
+    options = request.options
+    # A batch size that was given counts sentences, and context would make it count whole groups.
+    context = bool(frozen.options.context) and options.batch_size is None and options.args is None
+    chosen = {"context": context, "word_features": bool(frozen.config.word_features)}
+    left_open = {name: value for name, value in chosen.items() if getattr(options, name) is None}
+    return request._replace(options=replace(options, **left_open))
 
 
 def started(
@@ -199,7 +211,7 @@ def started(
     if not request.names_encoder:
         options = replace(options, encoder=default_encoder(examples, options.token, progress))
     run = new_run(examples, dev, options, workspace)
-    return weigh_labels(run) if options.noisy else (run, None)
+    return weigh_labels(run) if options.noisy else (with_context_if_better(run), None)
 
 
 def _tune(run: Run, on_dev: Posteriors | None) -> None:
@@ -225,6 +237,8 @@ def _describe_on_card(run: Run, fitted: Fitted | None) -> None:
         record(config, "data", {"origins": describe_origins(examples)})
     if fitted:
         record(config, "settings", {"l2": fitted.setting.l2, "word_l2": fitted.setting.word_l2})
+    if fitted and fitted.setting.lenient:
+        record(config, "settings", {"lenient": True})
     record(config, "settings", card_settings(options))
     if options.name_dropout.rate:
         record(config, "settings", card_settings(options.name_dropout))

@@ -115,7 +115,9 @@ def _unmet_needs(options: Options, kind: type[Encoder]) -> Iterator[tuple[str, s
 def _needs(options: Options) -> Iterator[tuple[str, str]]:
     """Each option that was given and needs something of the run."""
     for name, default, declared in options_of(options):
-        if declared.needs and getattr(options, name) != default:
+        value = getattr(options, name)
+        # Turning off what dev would have chosen asks for nothing.
+        if declared.needs and value != default and (default, value) != (None, False):
             yield name, declared.needs
 
 

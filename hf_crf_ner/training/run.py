@@ -48,8 +48,18 @@ class Run:
 
     @cached_property
     def shown(self) -> list[Example]:
-        """The sentences as the frozen fit sees them, after name dropout."""
-        return drop_all(self.sentences, self.options.name_dropout, self.options.seed)
+        """The sentences as the frozen fit sees them: `partly_apart`, and after name dropout."""
+        return drop_all(self.partly_apart, self.options.name_dropout, self.options.seed)
+
+    @cached_property
+    def partly_apart(self) -> list[Example]:
+        """With context, every third group of sentences is taken out of its document.
+
+        A model that had never read a sentence alone would do worse on short texts.
+        """
+        groups = context_groups(self.sentences, self.config.context_words)
+        apart = {place for group in groups[2::3] if len(group) > 1 for place in group}
+        return [replace(s, doc_id=None) if p in apart else s for p, s in enumerate(self.sentences)]
 
     def encode(self, sentences: Sequence[Example], *, exact: bool = False) -> Inputs:
         """What the head reads of `sentences`. Asking again does not run the encoder again."""
@@ -70,8 +80,8 @@ class Run:
         if not self.config.context_words:
             return self.encode([sentences[place] for place in self.own_places()])
         # Each group becomes a document, or it might be read together with its new neighbours.
-        groups = self._own_groups
-        return self.encode([replace(sentences[p], doc_id=str(g.start)) for g in groups for p in g])
+        own = [(sentences[p], str(group.start)) for group in self._own_groups for p in group]
+        return self.encode([s if s.doc_id is None else replace(s, doc_id=name) for s, name in own])
 
     def from_all_processes(self, own: Sequence[Item], default: Item) -> list[Item]:
         """An item for every place, given one for each of `own_places`."""

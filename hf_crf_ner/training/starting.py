@@ -68,8 +68,8 @@ def new_tagger(
     sentences: Sequence[Example], types: Sequence[str], depth: int, options: Options
 ) -> Tagger:
     """An untrained tagger, which uses `sentences` only to list its word features."""
-    is_frozen = not options.features_alone and not options.finetune
-    layers, pooling = ("all", "mean") if is_frozen else ("last", "first")
+    has_layers = kind_named(options.encoder).has_layers
+    layers, pooling = ("all", "mean") if has_layers else ("last", "first")
     model = CrfNerModel.from_encoder(
         options.encoder,
         labels=scheme_tags(types, options.scheme),

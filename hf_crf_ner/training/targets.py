@@ -63,10 +63,13 @@ def expected_counts(posterior: Posterior) -> list[Counts]:
     return counts
 
 
-def tag_costs(tagset: TagSet) -> Tensor:
-    """(true tags, tags): the cost of giving a word each tag. The right type is always free."""
-    labels = [parse_tag(tag).label for tag in tagset.labels]
-    margins = torch.tensor([_MISTAKEN if label else _INVENTED for label in labels])
+def tag_costs(tagset: TagSet, *, lenient: bool = False) -> Tensor:
+    """(true tags, tags): the cost of giving a word each tag. The right type is always free.
+
+    `lenient` costs spare the words outside entities, some of which may be names that were missed.
+    """
+    labels, invented = [parse_tag(tag).label for tag in tagset.labels], 0 if lenient else _INVENTED
+    margins = torch.tensor([_MISTAKEN if label else invented for label in labels])
     return margins[:, None] * torch.tensor([[a != b for b in labels] for a in labels])
 
 

@@ -10,10 +10,18 @@ from hf_crf_ner import Example, Span
 from hf_crf_ner.cli.main import main
 from hf_crf_ner.core.model.processor import rows_in_context
 from hf_crf_ner.core.text.example import context_groups
+from hf_crf_ner.training import context as choosing
 from hf_crf_ner.training.distributed import Processes
 from hf_crf_ner.training.finetuning import run as finetuning
 from hf_crf_ner.training.run import Run
-from tests.builders import batch_of, random_tagger, rig, scores_for, synthetic_examples
+from tests.builders import (
+    assert_same_weights,
+    batch_of,
+    random_tagger,
+    rig,
+    scores_for,
+    synthetic_examples,
+)
 from tests.training.runs import run_of
 
 TEXT = "Ada Quill joined the ships in Bergen. We left Dunmarrow today."
@@ -143,7 +151,72 @@ def test_a_batch_holds_as_many_sentences_as_without_context(bert, monkeypatch):
     )
     for context in False, True:
         ner.train(TRAIN, encoder=bert, finetune=True, context=context)
-    assert sizes == [16, 4]
+    assert sizes == [8, 4]
+
+
+def scoring(monkeypatch, with_context, without):
+    def fscore(run):
+        return with_context if run.config.context_words else without
+
+    monkeypatch.setattr(choosing, "rough_fscore", fscore)
+
+
+@pytest.mark.parametrize(("fscores", "chosen"), [((0.6, 0.5), True), ((0.5, 0.5), False)])
+def test_dev_decides_on_context_and_the_model_is_as_if_asked(bert, monkeypatch, fscores, chosen):
+    scoring(monkeypatch, *fscores)
+    left_open = ner.train(TRAIN, DEV, encoder=bert).model
+    asked = ner.train(TRAIN, DEV, encoder=bert, context=chosen).model
+    assert left_open.config.context_words == asked.config.context_words == 200 * chosen
+    assert_same_weights(left_open, asked)
+
+
+def test_context_is_chosen_where_only_the_neighbours_tell_the_type(bert, capsys):
+    def document(number):
+        clue, label = [("ships", "ORG"), ("Lake", "LOC")][number % 2]
+        name = Example(["Bergen"], [Span(0, 1, label)], doc_id=str(number))
+        return [Example([clue] * 4, doc_id=str(number)), name]
+
+    train, dev = ([e for number in range(size) for e in document(number)] for size in (24, 8))
+    tagger = ner.train(train, dev, encoder=bert)
+    assert "Reading each sentence with its neighbours" in capsys.readouterr().err
+    assert [e.spans[0].label for e in tagger.predict(dev)[1::2]] == ["ORG", "LOC"] * 4
+
+
+@pytest.mark.parametrize(
+    ("train", "dev", "options"),
+    [
+        (TRAIN, DEV, {"context": False}),
+        (TRAIN, None, {}),
+        (TRAIN, synthetic_examples(9), {}),
+        (synthetic_examples(9), DEV, {}),
+        (TRAIN, DEV, {"encoder": None}),
+        (TRAIN, DEV, {"encoder": None, "context": False}),
+    ],
+)
+def test_context_stays_off_unless_dev_can_decide(bert, monkeypatch, train, dev, options):
+    scoring(monkeypatch, 1.0, 0.0)
+    assert not ner.train(train, dev, **{"encoder": bert} | options).model.config.context_words
+
+
+@pytest.mark.parametrize(("batch_size", "words"), [(None, 200), (4, 0)])
+def test_finetuning_takes_the_context_that_dev_chose_unless_that_changes_the_batches(
+    bert, monkeypatch, capsys, batch_size, words
+):
+    scoring(monkeypatch, 1.0, 0.0)
+    configs = []
+    monkeypatch.setattr(
+        finetuning, "_run", lambda trainer, *_: configs.append(trainer.model.config)
+    )
+    ner.train(TRAIN, DEV, encoder=bert, finetune=True, batch_size=batch_size)
+    assert configs[0].context_words == words
+    assert capsys.readouterr().err.count("Reading each sentence") == 1
+
+
+def test_training_reads_every_third_group_a_sentence_at_a_time(bert, monkeypatch):
+    monkeypatch.setattr(Run, "encode", lambda run, sentences: sentences)
+    with run_of(TRAIN[:24], encoder=bert, context=True) as run:
+        groups = context_groups(run.encode_own(run.shown), 200)
+    assert list(map(len, groups)) == [4, 4, 1, 1, 1, 1] * 2
 
 
 def test_processes_share_out_whole_groups(bert, monkeypatch):

@@ -161,7 +161,7 @@ class Hashed(DenseEncoder):
     """The hash network as an `Encoder`."""
 
     can_freeze = False
-    schedule = Schedule(32, 1e-2, 0.1, 3000, 20, 60, "random")  # No padding, so no sorting.
+    schedule = Schedule(32, 32, 1e-2, 0.1, 3000, 20, 60, "random")  # No padding, so no sorting.
     cpu_batch = 4096
 
     @staticmethod

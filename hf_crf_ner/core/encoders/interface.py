@@ -122,7 +122,8 @@ class Schedule(NamedTuple):
     """The defaults for training an encoder's own weights."""
 
     batch_size: int
-    learning_rate: float
+    small_batch_size: int  # For data on which the fewest epochs would not make `steps`.
+    learning_rate: float  # For a pretrained encoder, that of twelve layers.
     weight_decay: float
     steps: int  # Small data gets more epochs, to make up this many.
     fewest_epochs: int

@@ -262,7 +262,7 @@ def _limits(config: CrfNerConfig) -> Iterator[str]:
     else:
         yield "Probabilities are the model's own and uncalibrated."
     if config.context_words:
-        yield "It learnt from sentences among their neighbours, so give it whole texts."
+        yield "It reads each sentence with its neighbours, so it does best on whole texts."
     if config.known_words is not None:
         yield "It reads every word that training did not show as unknown."
     if attributes_of(config) or config.units != "words":

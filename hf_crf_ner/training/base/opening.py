@@ -35,7 +35,7 @@ def with_settings_of(base: Tagger, options: Options, given: Collection[str]) -> 
     for name in "split_sentences", "split_lines":
         if getattr(options, name) is None:
             settings[name] = getattr(config, name)
-    if "context" not in given:
+    if options.context is None:
         settings["context"] = bool(config.context_words)
     if "constrained" not in given:
         settings["constrained"] = config.constrained or options.nested

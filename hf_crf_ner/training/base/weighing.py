@@ -17,6 +17,7 @@ from hf_crf_ner.core.text.spans import Span
 from hf_crf_ner.scoring.significance import Counts, fscores, resampled_gains, sentence_counts
 from hf_crf_ner.training.base.start import BaseStart
 from hf_crf_ner.training.base.unmarked import PartlyMarked
+from hf_crf_ner.training.context import with_context_if_better
 from hf_crf_ner.training.folds.assignment import Fold, sentence_folds
 from hf_crf_ner.training.frozen.fit import TRIAL_TOLERANCE, Fitted, fit_folds, fit_head
 from hf_crf_ner.training.options import Options
@@ -57,7 +58,7 @@ def better_start(start: BaseStart, request: Request) -> tuple[Run, Fitted | None
     if start.is_trusted and (score := _fscore(base, counts)) + _least_lead(own) >= 1:
         progress.say(f"Keeping the base: it scores {100 * score:.1f}, with no room to gain.")
         return base, own.fitted
-    rival = _rival(start, request)
+    rival = with_context_if_better(_rival(start, request))
     other = _trial(rival, folds)
     rival_counts = _counts(rival, other, kept)
     score, rival_score = _fscore(base, counts), _fscore(rival, rival_counts)

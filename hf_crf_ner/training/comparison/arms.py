@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,10 @@ def perform(
     """The outcome of each head of the run."""
     start = time.perf_counter()
     set_seed(request.options.seed)
-    # Dev picks no epoch, so that every head gets the same updates.
+    # Dev picks no epoch, so that every head gets the same updates. Nor can it then choose word
+    # features, as it does for most data in `train`, so every new pretrained model gets them.
+    if (options := request.options).finetune and options.fits_head and options.base is None:
+        request = request._replace(options=replace(options, word_features=True))
     done = trained(data.train, data.dev if run.regime == FROZEN else None, request, workspace)
     seconds, outcomes = time.perf_counter() - start, {}
     for head in run.heads:

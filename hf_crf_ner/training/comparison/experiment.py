@@ -37,7 +37,7 @@ from hf_crf_ner.tuning.segmented import check_dev
 
 _FORMAT_VERSION = 1
 # Raise this when the same options come to train another model, so that old runs are not mixed in.
-_RECIPE = 2
+_RECIPE = 3
 
 
 def compare(

@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice, repeat
 from typing import Any
 
@@ -33,16 +32,23 @@ from hf_crf_ner.scoring.tag_rows import flat_scores
 from hf_crf_ner.tagger import Tagger
 from hf_crf_ner.training.distributed import Processes
 from hf_crf_ner.training.finetuning.resuming import Bookmark, checkpoint_folder, fingerprint
-from hf_crf_ner.training.finetuning.trainer import TARGETS, CrfNerTrainer
+from hf_crf_ner.training.finetuning.trainer import AIMS, Aims, CrfNerTrainer
+from hf_crf_ner.training.frozen.fit import Fitted
 from hf_crf_ner.training.frozen.weights import is_of_head
 from hf_crf_ner.training.name_dropout import drop_names
 from hf_crf_ner.training.progress import Progress
 from hf_crf_ner.training.run import Run
 from hf_crf_ner.training.shortcuts.finetuning import Shortcuts
+from hf_crf_ner.training.shortcuts.layers import stack_of
+from hf_crf_ner.training.targets import tag_costs
 from hf_crf_ner.training.workspace import own_accelerator
 from hf_crf_ner.tuning.segmented import SegmentedData
 
-_STARTING_L2 = 30.0
+_TARGETS = "targets"  # The key under which a row holds those of its sentences.
+# The frozen fit already meets its margins, which would leave the encoder nothing to learn. So a new
+# head is scaled down: it gives the same tags, and is less sure of them.
+_STARTING_SCALE = 0.5
+_SHALLOW, _USUAL_DEPTH = 6, 12  # Layers.
 _PRETRAINED_RATE = 5e-5  # That of `TrainingArguments`, too.
 
 
@@ -59,25 +65,16 @@ class _OneDeviceArguments(TrainingArguments):
         return torch.device("cuda", torch.cuda.current_device()) if usual.type == "cuda" else usual
 
 
-def before_finetuning(run: Run) -> Run:
-    """The run whose frozen fit is the start of fine-tuning.
+def finetune(run: Run, fitted: Fitted | None) -> None:
+    """Train all of the run's model in place, from its frozen fit if it has one.
 
-    A new head is heavily penalised. If it already fitted the data, the encoder would have nothing
-    left to learn.
+    With dev data, it ends at its best epoch.
     """
-    if run.options.l2 is not None or run.options.base is not None or not run.options.fits_head:
-        return run
-    return replace(run, options=replace(run.options, l2=_STARTING_L2))
-
-
-def finetune(run: Run) -> None:
-    """Train all of the run's model in place. With dev data, it ends at its best epoch."""
     model, processor, options, dev = run.tagger.model, run.tagger.processor, run.options, run.dev
     progress, processes = run.workspace.progress, run.workspace.processes
-    rows, dev_rows = _TrainingRows(run), _dev_rows(run)
-    usual = main_encoder(model.config).schedule
-    assert usual is not None
-    usual = usual if options.base is None else _gentler(usual)
+    if fitted:
+        fitted.weights.scaled(_STARTING_SCALE if options.base is None else 1).install(model)
+    rows, dev_rows, usual = _TrainingRows(run, _costs(run, fitted)), _dev_rows(run), _schedule(run)
     shortcuts = Shortcuts(model, [*rows.undropped(), *dev_rows], options)
     with (
         checkpoint_folder(options, processes) as folder,
@@ -88,10 +85,13 @@ def finetune(run: Run) -> None:
         args = _arguments(run, usual, fields | shortcuts.arguments(), rows)
         if dev and not args.load_best_model_at_end:
             progress.say("`args` lacks load_best_model_at_end, so the last epoch is kept.")
-        if args.learning_rate <= _PRETRAINED_RATE < (rate := usual.learning_rate):
+        if not main_encoder(run.config).can_freeze and args.learning_rate <= _PRETRAINED_RATE:
+            rate = usual.learning_rate
             progress.say(f"This encoder starts from scratch, and wants a rate near {rate:g}.")
         data = [rows.whole, rows.groups, dev_rows, options.name_dropout, options.finetune_layers]
-        bookmark = Bookmark(folder, [_origin(run), model.config.to_dict(), args.to_dict(), data])
+        bookmark = Bookmark(
+            folder, [_origin(run, fitted), model.config.to_dict(), args.to_dict(), data]
+        )
         trainer = CrfNerTrainer(
             model=model,
             args=args,
@@ -114,7 +114,7 @@ def finetune(run: Run) -> None:
     model.eval()
 
 
-def _origin(run: Run) -> list[Any]:
+def _origin(run: Run, fitted: Fitted | None) -> list[Any]:
     """What the starting weights and the targets come from.
 
     A fitted head is left out, because on a GPU the same fit may differ in its last bits.
@@ -126,7 +126,27 @@ def _origin(run: Run) -> list[Any]:
     tables = [t.teacher.tags if t.teacher else t.evidence for t in run.targets]
     soft = [table.round(decimals=1) for table in tables if table is not None]
     digest = fingerprint([*weights.values(), *base.values(), *soft])
-    return [digest, options.l2, options.word_l2, options.plain_fit, [t.weight for t in run.targets]]
+    return [digest, fitted and fitted.setting, options.plain_fit, [t.weight for t in run.targets]]
+
+
+def _costs(run: Run, fitted: Fitted | None) -> torch.Tensor | None:
+    """The margins of the frozen fit, so that both stages have one objective."""
+    if fitted is None or run.options.plain_fit:
+        return None
+    return tag_costs(tagset_of(run.config), lenient=fitted.setting.lenient)
+
+
+def _schedule(run: Run) -> Schedule:
+    kind, options = main_encoder(run.config), run.options
+    assert kind.schedule is not None
+    if options.base is not None:
+        return _gentler(kind.schedule)
+    if not kind.has_layers:
+        return kind.schedule
+    # The changes of all the layers add up, so the fewer of them learn, the faster each one may.
+    layers = options.finetune_layers or len(stack_of(run.tagger.model.encoder)) or _USUAL_DEPTH
+    rate = kind.schedule.learning_rate * _USUAL_DEPTH / max(layers, _SHALLOW)
+    return kind.schedule._replace(learning_rate=float(f"{rate:.2g}"))
 
 
 def _gentler(usual: Schedule) -> Schedule:
@@ -135,7 +155,7 @@ def _gentler(usual: Schedule) -> Schedule:
         learning_rate=usual.learning_rate / 5,
         steps=usual.steps // 4,
         fewest_epochs=max(usual.fewest_epochs // 4, 3),
-        most_epochs=usual.most_epochs // 4,
+        most_epochs=max(usual.most_epochs // 4, 5),
     )
 
 
@@ -154,12 +174,15 @@ def _arguments(
     run: Run, usual: Schedule, fields: dict[str, Any], rows: "_TrainingRows"
 ) -> TrainingArguments:
     options, processes, device = run.options, run.workspace.processes, run.tagger.model.device
-    has_dev = run.dev is not None
+    # A temporary folder cannot be resumed from, so its checkpoints serve only for the best epoch.
+    has_dev, can_resume = run.dev is not None, options.checkpoint_dir is not None
     if options.args is not None:
         args = copy.copy(options.args)
         args.seed, args.remove_unused_columns = options.seed, False
         return args
-    wanted = max(round(usual.batch_size * len(rows) / rows.sentences), 1)  # Fewer, with context.
+    is_small = usual.fewest_epochs * rows.sentences < usual.steps * usual.batch_size
+    sentences = usual.small_batch_size if is_small else usual.batch_size
+    wanted = max(round(sentences * len(rows) / rows.sentences), 1)  # Fewer rows, with context.
     batch_size = options.batch_size or math.ceil(wanted / processes.size) * processes.size
     if batch_size % processes.size:
         raise NerError(
@@ -175,7 +198,8 @@ def _arguments(
         warmup_steps=0.1,
         weight_decay=usual.weight_decay,
         eval_strategy="epoch" if has_dev else "no",
-        save_strategy="epoch",
+        save_strategy="epoch" if has_dev or can_resume else "no",
+        save_only_model=not can_resume,
         save_total_limit=3,  # The best, the last, and one to fall back on.
         load_best_model_at_end=has_dev,
         metric_for_best_model="strict_f1" if has_dev else None,
@@ -229,9 +253,9 @@ def _dev_metrics(
 class _TrainingRows(TrainerCallback):
     """A data set that drops other names in each epoch, and the same ones when a run resumes."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, costs: torch.Tensor | None) -> None:
         places = [place for place, sentence in enumerate(run.sentences) if sentence.words]
-        self._examples = [run.sentences[place] for place in places]
+        self._examples, self._costs = [run.partly_apart[place] for place in places], costs
         self._targets = [run.targets[place] for place in places]
         self._processor, self._options, self._epoch = run.tagger.processor, run.options, 0
         self.whole, self.sentences = self._processor.encode(self._examples), len(places)
@@ -243,13 +267,15 @@ class _TrainingRows(TrainerCallback):
     def __getitem__(self, index: int) -> Row:
         group = self.groups[index]
         row = joined_row(list(map(self._drawn, group)), self._processor.config)
-        return row | {TARGETS: self._targets[group.start : group.stop]}
+        return row | {_TARGETS: self._targets[group.start : group.stop]}
 
     def collate(self, rows: Sequence[Row]) -> dict[str, Any]:
-        """A batch has the targets of its sentences only if some are more than their labels."""
+        """A batch of dev rows, or one with nothing to learn but its labels, has no `Aims`."""
         batch: dict[str, Any] = self._processor.collate(rows)
-        targets = [target for row in rows for target in row.get(TARGETS, ())]
-        return batch if all(target.is_gold for target in targets) else batch | {TARGETS: targets}
+        targets = [target for row in rows for target in row.get(_TARGETS, ())]
+        if any(self._costs is not None or not target.is_gold for target in targets):
+            batch[AIMS] = Aims(targets, self._costs)
+        return batch
 
     def undropped(self) -> list[Row]:
         config = self._processor.config

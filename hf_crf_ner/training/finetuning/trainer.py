@@ -3,6 +3,7 @@
 import filecmp
 import shutil
 from collections.abc import Mapping, Sequence, Sized
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,10 +32,10 @@ from hf_crf_ner.core.text.tagset import IGNORED
 from hf_crf_ner.scoring.tag_rows import make_compute_metrics
 from hf_crf_ner.training.distributed import check_cooperating
 from hf_crf_ner.training.finetuning.resuming import damaged_file
-from hf_crf_ner.training.targets import BatchLoss, Target
+from hf_crf_ner.training.targets import STRETCH, BatchLoss, Target
 from hf_crf_ner.tuning.card_records import record, record_trainer_scores
 
-TARGETS = "targets"  # The key under which a batch may hold a `Target` for each sentence.
+AIMS = "aims"  # The key under which a batch may hold its `Aims`.
 _HEAD_MODULES = {"classifier", "word_features", "tag_bias"}
 _CARD_DETAILS = {
     "language": "language",
@@ -44,6 +45,14 @@ _CARD_DETAILS = {
 }
 # The files of a checkpoint that Trainer pushes itself, or that only resuming needs.
 _LEFT_TO_TRAINER = ("*.safetensors", "*.bin", "*.pt", "*.pth", "trainer_state.json", CARD)
+
+
+@dataclass(frozen=True)
+class Aims:
+    """What a batch of `train` is to learn, if that is more than the likelihood of its labels."""
+
+    targets: Sequence[Target]  # One for each sentence.
+    costs: torch.Tensor | None  # (true tags, tags): the margins, if any.
 
 
 class CrfNerTrainer(Trainer):
@@ -123,8 +132,8 @@ class CrfNerTrainer(Trainer):
             write_card(folder, self._config, read_card(folder), self.hub_model_id, extra)
 
     def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        """As for `Trainer`. The batches of `train` may have targets that are more than labels."""
-        if (targets := inputs.pop(TARGETS, None)) is None:
+        """As for `Trainer`. The batches of `train` may have aims that are more than labels."""
+        if (aims := inputs.pop(AIMS, None)) is None:
             return super().compute_loss(model, inputs, *args, **kwargs)
         count = kwargs.get("num_items_in_batch")
         loss, outputs = super().compute_loss(model, inputs, True, count)
@@ -133,7 +142,7 @@ class CrfNerTrainer(Trainer):
             count = (inputs["labels"] != IGNORED).sum()
         elif self.args.average_tokens_across_devices:
             count = count / self.accelerator.num_processes
-        change = _targets_for_labels(self.model, inputs, outputs.logits, targets)
+        change = _aims_for_labels(self.model, inputs, outputs.logits, aims)
         return loss + change / max(float(count), 1.0)
 
     def init_hf_repo(self, *args: Any, **kwargs: Any) -> None:
@@ -185,16 +194,25 @@ class CrfNerTrainer(Trainer):
         return SequentialSampler(eval_dataset) if isinstance(eval_dataset, Sized) else None
 
 
-def _targets_for_labels(
-    model: Any, inputs: Mapping[str, Any], logits: torch.Tensor, targets: Sequence[Target]
+def _aims_for_labels(
+    model: Any, inputs: Mapping[str, Any], logits: torch.Tensor, aims: Aims
 ) -> torch.Tensor:
-    """How the summed loss changes when `targets` take the place of the outer chain's labels."""
+    """How the summed loss changes when `aims` take the place of the outer chain's labels."""
     batch, whole = batch_of(model, inputs), head_of(model)
     head = Head(whole.tagset, whole.steps, whole.constrained)
     labels, emissions = batch.word_tags(inputs["labels"]), logits[batch.starts].float()
     tags = torch.where(labels == IGNORED, labels, labels % len(head.tagset))
-    soft = BatchLoss(tags, batch.words, targets, head.tagset)
-    return soft(head, emissions) - head.summed_loss(emissions, batch.words, tags)
+    aimed = BatchLoss(tags, batch.words, aims.targets, head.tagset, aims.costs)
+    stretch = 1.0 if aims.costs is None else STRETCH
+    loss = aimed(_stretched(head, stretch), emissions * stretch)
+    return loss - head.summed_loss(emissions, batch.words, tags)
+
+
+def _stretched(head: Head, factor: float) -> Head:
+    if head.steps is None:
+        return head
+    start, transitions, end = (scores * factor for scores in head.steps)
+    return Head(head.tagset, (start, transitions, end), head.constrained)
 
 
 def _copy_missing_code(checkpoint: Path, output: Path) -> None:

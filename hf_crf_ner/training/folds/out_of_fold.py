@@ -14,7 +14,7 @@ from hf_crf_ner.core.text.tagset import TagSet
 from hf_crf_ner.data.parts import Data
 from hf_crf_ner.training.base.unmarked import PartlyMarked
 from hf_crf_ner.training.distributed import Processes
-from hf_crf_ner.training.finetuning.run import before_finetuning, finetune
+from hf_crf_ner.training.finetuning.run import finetune
 from hf_crf_ner.training.folds.assignment import Fold, assign_folds
 from hf_crf_ner.training.folds.options import APPLICABLE, FoldOptions, data_used
 from hf_crf_ner.training.frozen.fit import Fitted, final_tolerance, fit_folds
@@ -55,8 +55,6 @@ def out_of_fold(data: Data, given: Mapping[str, Any]) -> list[HeldOut]:
         progress.say(f"Holding out {counted(len(parts.train), 'example')} in {len(folds)} folds.")
         # Word features that only held-out words have keep a weight of zero, so nothing leaks.
         run, _ = started(parts.train, None, request, workspace)
-        if run.options.finetune:
-            run = before_finetuning(run)
         fits = fit_folds(run, folds, final_tolerance(run.options))
         results = []
         with progress.bar("Folds", len(folds)) as bar:
@@ -90,7 +88,5 @@ def _finetuned(run: Run, fold: Fold, fitted: Fitted | None) -> Run:
         owners=[run.owners[place] for place in places],
         targets=[run.targets[place] for place in places],
     )
-    if fitted:
-        fitted.weights.install(part.tagger.model)
-    finetune(part)
+    finetune(part, fitted)
     return part

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hf_crf_ner.core.tagging.scorer import Posteriors
+from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.training.folds.assignment import Fold
 from hf_crf_ner.training.frozen.inputs import Inputs
 from hf_crf_ner.training.frozen.problem import Fit, Problem, Setting
@@ -21,6 +22,9 @@ _PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _L2, _WORD_L2_RATIO = 1.0, 5.0
 _PLAIN_FEATURES_L2, _PLAIN_WORD_L2_RATIO = 0.3, 3.0
 _UP, _DOWN = True, False
+# Training data with under this share of dev's entities per word may lack labels. Complete data can
+# be sparser than its dev too: WNUT 2017 has 59%.
+_SPARSE = 0.55
 
 
 class Fitted(NamedTuple):
@@ -49,10 +53,25 @@ def fit_head(run: Run) -> Fitted:
     return Fitted(weights, setting, weights.posteriors(run.config, dev) if dev else None)
 
 
+def rough_fscore(run: Run) -> float:
+    """The dev score of a quick fit with the default setting."""
+    assert run.dev is not None
+    problem = _problem(run, run.encode_own(run.shown), run.own_places())
+    fit = problem.fit(default_setting(run.options), TRIAL_TOLERANCE)
+    return _fscore(run, fit, run.encode(run.dev.sentences, exact=True))
+
+
+def _fscore(run: Run, fit: Fit, dev: Inputs) -> float:
+    assert run.dev is not None
+    own = tune(fit.weights.posteriors(run.config, dev), run.dev, run.options, run.options.seed)
+    # Processes may round differently, and all must make the same choices.
+    return run.workspace.processes.from_leader(own.fscore)
+
+
 def fit_folds(run: Run, folds: Iterable[Fold], tolerance: float) -> Generator[Fitted, None, None]:
     """A head for each fold of the run's examples, all on one pass of the encoder."""
     shown, setting = run.encode(run.shown), default_setting(run.options)
-    clear = run.encode(run.sentences) if run.options.name_dropout.rate else shown
+    clear = shown if run.shown == list(run.sentences) else run.encode(run.sentences)
     room = shown.room(run.workspace.storage)
     for fold in folds:
         # Each fit starts afresh, because another fold's weights know the held-out labels.
@@ -103,26 +122,34 @@ def _choose_setting(run: Run, problem: Problem, dev: Inputs) -> tuple[Setting, F
     with progress.bar("Choosing on dev", trials) as bar:
 
         def trial(setting: Setting) -> tuple[float, Fit]:
-            assert run.dev is not None
             fit = problem.fit(setting, TRIAL_TOLERANCE)
-            own = tune(fit.weights.posteriors(run.config, dev), run.dev, options, options.seed)
-            # Processes may round differently, and all must go on to try the same settings.
-            fscore = run.workspace.processes.from_leader(own.fscore)
+            fscore = _fscore(run, fit, dev)
             progress.say(f"  {setting}: dev F{options.beta:g} {100 * fscore:.1f}")
             bar.total = max(trials, bar.n + 2)
             bar.update()
             return fscore, fit
 
-        setting, fit = search(trial, options)
+        setting, fit = search(trial, options, may_lack_labels=_may_lack_labels(run))
         bar.total = bar.n
     progress.say(f"Chose {setting}.")
     return setting, fit
 
 
+def _may_lack_labels(run: Run) -> bool:
+    assert run.dev is not None
+    if run.options.plain_fit or not all(target.is_gold for target in run.targets):
+        return False
+    return _entity_rate(run.sentences) < _SPARSE * _entity_rate(run.dev.labelled())
+
+
+def _entity_rate(sentences: Sequence[Example]) -> float:
+    return sum(len(s.spans) for s in sentences) / max(sum(len(s.words) for s in sentences), 1)
+
+
 Trial = Callable[[Setting], tuple[float, Fit]]
 
 
-def search(trial: Trial, options: Options) -> tuple[Setting, Fit]:
+def search(trial: Trial, options: Options, *, may_lack_labels: bool = False) -> tuple[Setting, Fit]:
     """The setting that `trial` scores best, and its fit. It varies one penalty at a time."""
     default = default_setting(options)
     trials = _Trials(trial, default if options.needs_features else replace(default, word_l2=None))
@@ -140,6 +167,8 @@ def search(trial: Trial, options: Options) -> tuple[Setting, Fit]:
         helps = trials.score(with_features(chosen.l2)) > trials.score(chosen)
         ways = [_UP, _DOWN] if options.needs_features else [_DOWN if helps else _UP]
         trials.climb(chosen.l2, with_features, *ways)
+    if may_lack_labels:
+        trials.score(replace(trials.best, lenient=True))
     return trials.best, trials.best_fit
 
 

@@ -29,9 +29,11 @@ class OuterLoss:
         device: torch.device,
         *,
         margins: bool,
+        lenient: bool = False,
     ) -> None:
         self._tagset, self._constrained = tagset_of(config), config.constrained
-        self._stretch, costs = (STRETCH, tag_costs(self._tagset)) if margins else (1.0, None)
+        costs = tag_costs(self._tagset, lenient=lenient) if margins else None
+        self._stretch = STRETCH if margins else 1.0
         lengths, self._batches, first = torch.tensor(inputs.lengths), [], 0
         for rows in batches_by_length(inputs.lengths, BATCH_POSITIONS):
             ids = [tag for row in rows for tag in tag_ids(inputs.examples[row], config, outer=True)]

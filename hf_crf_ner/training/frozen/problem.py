@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -30,14 +30,15 @@ from hf_crf_ner.training.workspace import Workspace
 
 @dataclass(frozen=True)
 class Setting:
-    """The penalties on the weights of states, and of word features."""
+    """The penalties on the weights of states and of word features, and the kind of margins."""
 
     l2: float
     word_l2: float | None  # None for no word features.
+    lenient: bool = False  # Whether words outside entities are spared their margin.
 
     def __str__(self) -> str:
         features = "no word features" if self.word_l2 is None else f"word_l2={self.word_l2:g}"
-        return f"l2={self.l2:g}, {features}"
+        return f"l2={self.l2:g}, {features}" + ", allowing for missing labels" * self.lenient
 
 
 class Fit(NamedTuple):
@@ -68,14 +69,13 @@ class Problem:
         """A copy that learns `targets`, with a penalty that pulls to `centre` or else to zero."""
         aimed = copy.copy(self)
         aimed._targets, aimed._centres = targets, centre or (None, None)
-        aimed._loss = OuterLoss(
-            self._config, self._inputs, targets, self._device, margins=not self._plain
-        )
+        data = self._config, self._inputs, targets, self._device
+        aimed._loss = cache(partial(OuterLoss, *data, margins=not self._plain))
         return aimed
 
     _targets: Sequence[Target]
     _centres: tuple[ChainWeights | None, ChainWeights | None]
-    _loss: OuterLoss
+    _loss: Callable[..., OuterLoss]
 
     def fit(
         self,
@@ -88,7 +88,7 @@ class Problem:
         if start is not None:
             self._outer.latest = dict(start.solutions[0])
         outer, solution = self._outer.fit(
-            self._loss, self._centres[0], setting, tolerance, on_round
+            self._loss(lenient=setting.lenient), self._centres[0], setting, tolerance, on_round
         )
         if self._inner is None:
             return Fit(HeadWeights(outer), [solution])

@@ -158,7 +158,7 @@ class Judge:
 
 
 def _frozen(run: Run) -> Run:
-    """The run as it would be without fine-tuning, whose states suit a linear head best."""
+    """The run as it would be without fine-tuning, and so with word features."""
     options = run.options
     if options.base is not None or not options.finetune:
         return run

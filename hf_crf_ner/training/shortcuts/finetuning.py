@@ -1,6 +1,6 @@
 """The shortcuts of one fine-tuning run, behind one object."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
@@ -91,7 +91,7 @@ def _sentences(rows: Iterable[Row], config: CrfNerConfig) -> list[Sentence]:
 
 
 def _skippable(model: Any, top: int | None) -> LowerLayers | None:
-    """The frozen layers, unless the head reads what lies between them."""
+    """The frozen layers, up to the lowest one whose output the head reads."""
     below = [] if top is None else layers_below(model.encoder, top)
-    read: Sequence[int] = model.config.layers or [len(below)]
-    return LowerLayers(below) if below and min(read) >= len(below) else None
+    unread = below[: min(model.config.layers or [len(below)])]
+    return LowerLayers(unread) if unread else None

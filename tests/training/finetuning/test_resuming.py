@@ -19,7 +19,8 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's lim
 
 @pytest.fixture
 def train(bert, tmp_path):
-    options = {"finetune": True, "epochs": 3, "checkpoint_dir": tmp_path / "run", "device": "cpu"}
+    options = {"finetune": True, "epochs": 3, "batch_size": 16, "device": "cpu"}
+    options["checkpoint_dir"] = tmp_path / "run"
     return lambda **more: ner.train(TRAIN, encoder=bert, **options | more)
 
 

@@ -9,6 +9,9 @@ import hf_crf_ner as ner
 from hf_crf_ner import CrfNerTrainer, Example, Span
 from hf_crf_ner.training import recipe
 from hf_crf_ner.training.finetuning import run as finetuning
+from hf_crf_ner.training.frozen.fit import fit_head
+from hf_crf_ner.training.frozen.losses import OuterLoss
+from hf_crf_ner.training.frozen.weights import HeadWeights
 from hf_crf_ner.training.targets import Target, gold_evidence
 from hf_crf_ner.tuning.fitting import Tuned
 from tests.builders import (
@@ -105,7 +108,7 @@ def test_the_trainer_serves_the_decoded_path(bert, tmp_path):
 
 
 def test_finetuning_learns_and_saves_the_same_kind_of_checkpoint(bert, tmp_path, capsys):
-    options = QUICK | {"epochs": 12, "batch_size": 4, "word_features": False, "l2": 30}
+    options = QUICK | {"epochs": 12, "batch_size": 4, "word_features": False}
     tagger = ner.train(TRAIN, DEV, encoder=bert, **options)
     out, err = capsys.readouterr()
     assert out == ""
@@ -167,16 +170,60 @@ def test_the_best_epoch_is_kept(bert, monkeypatch):
     assert_same_weights(tagger.model, snapshots[2])
 
 
-def test_finetuning_starts_from_a_frozen_fit(bert):
-    same = {"encoder": bert, "layers": "last", "pooling": "first", "word_features": False}
-    tuned = ner.train(TRAIN, encoder=bert, finetune=True, epochs=0.1)  # Its one step is warm-up.
-    assert_same_weights(tuned.model, ner.train(TRAIN, l2=30, **same).model, atol=1e-5)
+@pytest.mark.parametrize("dev", [None, DEV])
+def test_finetuning_starts_from_the_frozen_model_made_less_sure(bert, dev, monkeypatch):
+    starts = []
+    monkeypatch.setattr(
+        finetuning, "_run", lambda trainer, *_: starts.append(copy.deepcopy(trainer.model))
+    )
+    ner.train(TRAIN, dev, encoder=bert, finetune=True)
+    frozen = ner.train(TRAIN, dev, encoder=bert, word_features=None if dev else False).model
+    assert bool(frozen.config.word_features) == bool(dev)
+    HeadWeights.of(frozen, frozen.device).scaled(0.5).install(frozen)
+    assert_same_weights(starts[0], frozen, atol=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"head": "softmax"}, {"plain_fit": True}])
+def test_finetuning_has_the_objective_of_the_frozen_fit(bert, monkeypatch, options):
+    losses = []
+
+    def note_loss(trainer, *_):
+        for module in trainer.model.train().modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.eval()
+        trainer.model.encoder.eval()
+        batch = trainer.data_collator([trainer.train_dataset[i] for i in range(len(TRAIN))])
+        losses.append(trainer.compute_loss(trainer.model, batch).item())
+
+    monkeypatch.setattr(finetuning, "_run", note_loss)
+    with run_of(TRAIN, encoder=bert, finetune=True, **options) as run:
+        finetuning.finetune(run, fit_head(run))
+        inputs, cpu = run.encode(TRAIN), torch.device("cpu")
+        head = HeadWeights.of(run.tagger.model, cpu).outer
+        loss = OuterLoss(run.config, inputs, run.targets, cpu, margins="plain_fit" not in options)
+        steps = head.steps[:0] if "head" in options else head.steps
+        expected = loss(head.emissions(inputs), steps)[0] / sum(inputs.lengths)
+    assert losses == [pytest.approx(expected, rel=1e-3)]
+
+
+@pytest.mark.parametrize(
+    ("sentences", "layers", "expected"),
+    [(32, 2, (8, 10, 1e-4)), (600, 12, (8, 4, 5e-5)), (1600, 24, (16, 3, 2.5e-5))],
+)
+def test_the_schedule_suits_the_data_and_the_depth(bert, monkeypatch, sentences, layers, expected):
+    seen = []
+    monkeypatch.setattr(finetuning, "_run", lambda trainer, *_: seen.append(trainer.args))
+    monkeypatch.setattr(finetuning, "stack_of", lambda _: range(layers))
+    with run_of(synthetic_examples(sentences), encoder=bert, finetune=True) as run:
+        finetuning.finetune(run, None)
+    [args] = seen
+    assert (args.train_batch_size, args.num_train_epochs, args.learning_rate) == expected
 
 
 def test_the_model_without_finetuning_is_kept_if_dev_prefers_it(bert, capsys):
-    frozen = ner.train(TRAIN, DEV, encoder=bert)
-    ruin = {"finetune": True, "finetune_layers": 1, "epochs": 1, "learning_rate": 10}
-    ruined = ner.train(TRAIN, DEV, encoder=bert, **ruin)
+    same = {"encoder": bert, "word_features": False}
+    frozen = ner.train(TRAIN, DEV, **same)
+    ruined = ner.train(TRAIN, DEV, finetune=True, epochs=1, learning_rate=10, **same)
     assert "Keeping the frozen fit" in capsys.readouterr().err
     assert_same_weights(ruined.model, frozen.model)
     assert ruined.model.config.to_dict() == frozen.model.config.to_dict()
@@ -186,11 +233,11 @@ def test_finetuning_learns_the_targets_in_place_of_the_labels():
     options = {"encoder": ner.HashEncoder(width=16, depth=1), "finetune": True, "epochs": 2}
     wrong = [replace(example, spans=example.spans[:1]) for example in TRAIN]
     with run_of(TRAIN, **options) as gold:
-        finetuning.finetune(gold)
+        finetuning.finetune(gold, None)
     with run_of(wrong, **options) as run:
         tags = (torch.tensor(run.scorer.tagset.encode(e.spans, len(e.words))) for e in TRAIN)
         targets = [Target(gold_evidence(row, len(LABELS))) for row in tags]
-        finetuning.finetune(replace(run, targets=targets))
+        finetuning.finetune(replace(run, targets=targets), None)
     assert_same_weights(run.tagger.model, gold.tagger.model, atol=2e-3)
 
 

@@ -189,3 +189,21 @@ def test_an_encoder_that_overflows_in_float16_is_read_again_in_float32(bert, tmp
     expected = ner.train(TRAIN, encoder=tmp_path, device="cpu")
     monkeypatch.setattr("hf_crf_ner.training.frozen.inputs.mixed_precision", lambda _: torch.half)
     assert_same_weights(ner.train(TRAIN, encoder=tmp_path, device="cpu").model, expected.model)
+
+
+def test_dev_may_spare_outside_words_their_margin_if_labels_seem_to_be_missing(capsys):
+    whole, dev = synthetic_examples(120), synthetic_examples(40, seed=1)
+    sparse = [e if index % 3 == 0 else ner.Example(e.words) for index, e in enumerate(whole)]
+    ner.train(whole, dev, encoder=None)
+    assert "missing labels" not in capsys.readouterr().err
+    ner.train(sparse, dev, encoder=None)
+    assert "allowing for missing labels" in capsys.readouterr().err
+
+    def names_found(lenient):
+        with run_of(sparse, encoder=None) as run:
+            problem = Problem(run.tagger.model, run.encode(sparse), run.workspace, plain=False)
+            fit = problem.towards(run.targets).fit(Setting(1, 1, lenient), 1e-3)
+            fit.weights.install(run.tagger.model)
+        return sum(len(example.spans) for example in run.tagger.predict(dev))
+
+    assert names_found(lenient=True) > names_found(lenient=False)

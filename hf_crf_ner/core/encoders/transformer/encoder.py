@@ -44,7 +44,7 @@ _LEADING = re.compile(r"""[Ġ▁]?[(\[{"“‘«]+|[Ġ▁]'|[Ċčĉ]+""")
 
 
 class Transformer(DenseEncoder):
-    schedule = Schedule(16, 5e-5, 0.01, 600, 3, 20, "group_by_length")
+    schedule = Schedule(16, 8, 5e-5, 0.01, 300, 3, 10, "group_by_length")
     has_layers = True
     cpu_batch = 1024
     cpu_padding = 64
