@@ -98,7 +98,9 @@ nav:
       - evidence/benchmark.md
       - evidence/default-options.md
       - evidence/few-sentences.md
+      - evidence/fine-tuning.md
       - evidence/crf-or-softmax.md
+      - evidence/documents.md
       - evidence/unseen-names.md
       - evidence/starting-from-a-model.md
       - evidence/calibration.md

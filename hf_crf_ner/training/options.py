@@ -273,7 +273,7 @@ class Options(TuningOptions):
     learning_rate: float | None = option(
         None,
         POSITIVE,
-        "the encoder's learning rate (default: 1e-4, or less if over 6 layers learn)",
+        "the encoder's learning rate (default: 5e-5, or up to 1e-4 on small data)",
         _FINE_TUNING,
         needs=FINETUNING,
     )

@@ -29,7 +29,7 @@ from hf_crf_ner.training.base.start import base_run
 from hf_crf_ner.training.base.weighing import better_start
 from hf_crf_ner.training.context import with_context_if_better
 from hf_crf_ner.training.distributed import join
-from hf_crf_ner.training.finetuning.run import finetune
+from hf_crf_ner.training.finetuning.run import finetune, has_little_data
 from hf_crf_ner.training.frozen.fit import Fitted, fit_head
 from hf_crf_ner.training.noisy.origins import describe_origins, is_checked, with_origins
 from hf_crf_ner.training.noisy.weighing import weigh_labels
@@ -170,7 +170,9 @@ def _finetuned_or_frozen(
     frozen = _learnt(examples, dev, request.without_finetuning(), workspace)
     frozen.run.tagger.model.cpu()  # Fine-tuning needs the device's memory.
     say("Now with fine-tuning.")
-    tuned = _learnt(examples, dev, _as_chosen_for(frozen.run, request), workspace, frozen.fitted)
+    request = _as_chosen_for(frozen.run, request)
+    drops_features = frozen.run.config.word_features and not request.options.word_features
+    tuned = _learnt(examples, dev, request, workspace, None if drops_features else frozen.fitted)
     old, new = workspace.processes.from_leader([frozen.dev_fscore(), tuned.dev_fscore()])
     if new >= old:
         return tuned
@@ -187,7 +189,8 @@ def _as_chosen_for(frozen: Run, request: Request) -> Request:
     options = request.options
     # A batch size that was given counts sentences, and context would make it count whole groups.
     context = bool(frozen.options.context) and options.batch_size is None and options.args is None
-    chosen = {"context": context, "word_features": bool(frozen.config.word_features)}
+    features = bool(frozen.config.word_features) and has_little_data(frozen)
+    chosen: dict[str, Any] = {"context": context, "word_features": features}
     left_open = {name: value for name, value in chosen.items() if getattr(options, name) is None}
     return request._replace(options=replace(options, **left_open))
 

@@ -80,7 +80,7 @@ TAGGERS = {
             "ncbi": (f"{_BRIEF} --epochs 3",),
             "wnut17": (f"{_LARGE} --learning-rate 1e-4 --epochs 2",),
             "anem": (_UPPER_LAYERS,),
-            "sec-filings": (f"{_FINE_TUNED} --scheme bioes",),  # 6 epochs by default.
+            "sec-filings": (f"{_FINE_TUNED} --scheme bioes",),
         },
     ),
     "lookup": Tagger("Lookup tables", ("--encoder hash --min-frequency 10",), _ABLATED),
@@ -116,7 +116,8 @@ def measure_peer(name: str, corpus: Corpus, data: Path | None, model: Path) -> d
 
 
 def measure(options: str, corpus: Corpus, data: Path | None, model: Path) -> dict[str, Any]:
-    line = ["train", *corpus.flags(data), *shlex.split(options), "-o", str(model)]
+    # Where a corpus has documents, the benchmark has a column of its own for reading them whole.
+    line = ["train", *corpus.flags(data), "--no-context", *shlex.split(options), "-o", str(model)]
     subprocess.run([sys.executable, "-m", "hf_crf_ner", *line], check=True)
     config = json.loads((model / "config.json").read_text())
     summary = config["training_summary"]

@@ -1,9 +1,9 @@
 """Run `hf-crf-ner compare` on six corpora, for docs/evidence/crf-or-softmax.md.
 
-    python -m scripts.experiments.crf_or_softmax DATA_FOLDER [--corpora NAME ...]
+    python -m scripts.experiments.crf_or_softmax DATA_FOLDER [--corpora NAME ...] [--parts NAME ...]
 
-DATA_FOLDER is as for scripts/benchmarks/unseen_entities.py. A run whose result file exists is
-skipped, so the script resumes.
+DATA_FOLDER is as for scripts/benchmarks/unseen_entities.py. A comparison whose result file
+exists is skipped, and an unfinished one goes on from build/, so the script resumes.
 """
 
 import argparse
@@ -11,7 +11,6 @@ import json
 import random
 import runpy
 import shutil
-import tempfile
 from collections.abc import Sequence
 from math import hypot
 from pathlib import Path
@@ -23,11 +22,13 @@ from matplotlib.figure import Figure
 
 import hf_crf_ner as ner
 from scripts.benchmarks.corpora import CORPORA, CROSSNER
-from scripts.experiments.doc_tables import EVIDENCE, filled, table
+from scripts.experiments.doc_tables import CHECKOUT, EVIDENCE, Pages, table, write_pages
 from scripts.experiments.remembering import remembering_states
 
-PAGE, RESULTS = EVIDENCE / "crf-or-softmax.md", EVIDENCE / "results" / "crf-or-softmax"
-MOST_TRAINING, MOST_DEV = 1000, 400  # Sentences for the frozen fits, to spare a CPU.
+RESULTS, WORK = EVIDENCE / "results" / "crf-or-softmax", CHECKOUT / "build" / "crf-or-softmax"
+MOST_TRAINING, MOST_DEV = 1000, 400  # Sentences, to spare a CPU.
+BASE_SIZE = "FacebookAI/roberta-base"
+PARTS = FROZEN, LARGER, FINE_TUNED = "frozen", "base-size", "fine-tuned"
 # The smaller numbers of training sentences that are tried too.
 SIZES = {
     "wnut": (100, 300),
@@ -45,45 +46,63 @@ def compare(parts: Sequence[list[ner.Example]], flags: Sequence[str], result: Pa
     """The command runs in this process, so that it can share the encoder's states."""
     if result.exists():
         return
-    with tempfile.TemporaryDirectory() as folder:
-        train, dev, test = paths = [f"{folder}/{name}.jsonl" for name in ("train", "dev", "test")]
-        for examples, path in zip(parts, paths, strict=True):
-            ner.write(examples, path)
-        line = ["compare", train, "--dev", dev, "--test", test, *flags, "-o", f"{folder}/out"]
-        try:
-            with patch("sys.argv", ["hf-crf-ner", *line]):
-                runpy.run_module("hf_crf_ner", run_name="__main__")
-        except SystemExit as end:
-            if end.code:
-                raise
-        result.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(f"{folder}/out/results.json", result)
+    (folder := WORK / result.parent.name / result.stem).mkdir(parents=True, exist_ok=True)
+    train, dev, test = paths = [f"{folder}/{name}.jsonl" for name in ("train", "dev", "test")]
+    for examples, path in zip(parts, paths, strict=True):
+        ner.write(examples, path)
+    line = ["compare", train, "--dev", dev, "--test", test, *flags, "-o", f"{folder}/out"]
+    try:
+        with patch("sys.argv", ["hf-crf-ner", *line]):
+            runpy.run_module("hf_crf_ner", run_name="__main__")
+    except SystemExit as end:
+        if end.code:
+            raise
+    result.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(folder / "out" / "results.json", result)
+    shutil.rmtree(folder)
 
 
-def result_file(regime: str, key: str, size: int | None = None) -> Path:
-    return RESULTS / regime / f"{CORPORA[key].name}{f'-{size}' if size else ''}.json"
+def result_file(part: str, key: str, size: int | None = None) -> Path:
+    return RESULTS / part / f"{CORPORA[key].name}{f'-{size}' if size else ''}.json"
 
 
-def measure(key: str, data: Path) -> None:
-    train, dev, test = parts = CORPORA[key].parts(data)
-    frozen, shuffled = ["--only", "frozen"], random.Random(42).sample(train, len(train))
+def measure(part: str, key: str, data: Path) -> None:
+    train, dev, test = CORPORA[key].parts(data)
+    frozen, shuffled = ["--only", FROZEN], random.Random(42).sample(train, len(train))
     train = train if len(train) <= MOST_TRAINING else shuffled[:MOST_TRAINING]
     dev = dev if len(dev) <= MOST_DEV else random.Random(42).sample(dev, MOST_DEV)
-    with remembering_states():
-        for size in SIZES[key]:
-            compare([shuffled[:size], dev, test], frozen, result_file("frozen", key, size))
-        compare([train, dev, test], frozen, result_file("frozen", key))
-    compare(parts, ["--only", "fine-tuned"], result_file("fine-tuned", key))
+    if part == FINE_TUNED:
+        compare([train, dev, test], ["--only", FINE_TUNED], result_file(part, key))
+    elif part == LARGER:
+        compare([train, dev, test], [*frozen, "--encoder", BASE_SIZE], result_file(part, key))
+    else:
+        with remembering_states():
+            for size in SIZES[key]:
+                compare([shuffled[:size], dev, test], frozen, result_file(part, key, size))
+            compare([train, dev, test], frozen, result_file(part, key))
 
 
-def read(regime: str, key: str, size: int | None = None) -> Results:
-    results: Results = json.loads(result_file(regime, key, size).read_text())
+def corpora_of(part: str) -> list[str]:
+    return list(CROSSNER if part == LARGER else SIZES)
+
+
+def read(part: str, key: str, size: int | None = None) -> Results:
+    results: Results = json.loads(result_file(part, key, size).read_text())
     return results
 
 
-def lead(results: Results, regime: str, rival: str, measure: str = "tuned") -> Gain:
+def arm(results: Results, head: str) -> str:
+    """The name of the arm with that head. A result file is either all frozen or all fine-tuned."""
+    return f"{FINE_TUNED if results['seeds'] else FROZEN} {head}"
+
+
+def f1_of(results: Results, head: str, measure: str = "tuned") -> float:
+    return 100 * results["arms"][arm(results, head)][measure]["mean"]
+
+
+def lead(results: Results, rival: str, measure: str = "tuned") -> Gain:
     """That of the CRF."""
-    arms = f"{regime} CRF", f"{regime} {rival}"
+    arms = arm(results, "CRF"), arm(results, rival)
     return next(
         row[measure] for row in results["differences"] if (row["arm"], row["minus"]) == arms
     )
@@ -103,38 +122,50 @@ def bold_if_clear(gain: Gain) -> str:
     return f"**{text}**" if gain["low"] > 0 or gain["high"] < 0 else text
 
 
-def grouped(regime: str) -> dict[str, list[Results]]:
+def grouped(part: str) -> dict[str, list[Results]]:
     """For each row of a table, the runs that it is the mean of."""
-    runs = {CORPORA[key].title: read(regime, key) for key in SIZES}
+    runs = {CORPORA[key].title: read(part, key) for key in corpora_of(part)}
     return {title: [run] for title, run in runs.items()} | {"Mean": list(runs.values())}
 
 
-def scores_table(regime: str) -> str:
+def scores_table(part: str) -> str:
     def row(title: str, runs: list[Results]) -> list[str]:
-        scores = (
-            fmean(run["arms"][f"{regime} {h}"]["tuned"]["mean"] for run in runs) for h in HEADS
-        )
-        leads = (pooled([lead(run, regime, rival) for run in runs]) for rival in HEADS[:2])
-        return [title, *(f"{100 * score:.1f}" for score in scores), *map(bold_if_clear, leads)]
+        scores = (fmean(f1_of(run, head) for run in runs) for head in HEADS)
+        leads = (pooled([lead(run, rival) for run in runs]) for rival in HEADS[:2])
+        return [title, *(f"{score:.1f}" for score in scores), *map(bold_if_clear, leads)]
 
     header = ["Softmax", "Constrained softmax", "CRF", "Lead over softmax", "Lead over constrained"]
-    return table(["Corpus", *header], (row(*pair) for pair in grouped(regime).items()))
+    return table(["Corpus", *header], (row(*pair) for pair in grouped(part).items()))
 
 
 def viterbi_table() -> str:
-    def row(title: str, runs: list[Results]) -> list[str]:
-        leads = ([lead(run, "frozen", HEADS[1], m) for run in runs] for m in ("all", "unseen"))
-        return [title, *(bold_if_clear(pooled(gains)) for gains in leads)]
+    frozen, tuned = grouped(FROZEN), grouped(FINE_TUNED)
 
-    rows = (row(*pair) for pair in grouped("frozen").items())
-    return table(["Corpus", "All entities", "Unseen names"], rows)
+    def cells(runs: list[Results]) -> list[str]:
+        leads = ([lead(run, HEADS[1], measure) for run in runs] for measure in ("all", "unseen"))
+        return [bold_if_clear(pooled(gains)) for gains in leads]
+
+    header = ["Frozen", "Frozen, unseen names", "Fine-tuned", "Fine-tuned, unseen names"]
+    return table(["Corpus", *header], ([t, *cells(frozen[t]), *cells(tuned[t])] for t in frozen))
 
 
-def tables() -> dict[str, str]:
+def gains_table() -> str:
+    """What fine-tuning adds to the CRF."""
+    frozen, tuned = grouped(FROZEN), grouped(FINE_TUNED)
+
+    def gain(title: str, measure: str) -> str:
+        new, old = (fmean(f1_of(run, "CRF", measure) for run in g[title]) for g in (tuned, frozen))
+        return f"{new - old:+z.1f}"
+
+    header = ["Gain in F1", "With the decoder that dev chose", "With Viterbi", "On unseen names"]
+    return table(header, ([t, *(gain(t, m) for m in ("tuned", "all", "unseen"))] for t in frozen))
+
+
+def pages() -> Pages:
+    scores = {part: scores_table(part) for part in PARTS}
     return {
-        "frozen": scores_table("frozen"),
-        "viterbi": viterbi_table(),
-        "fine-tuned": scores_table("fine-tuned"),
+        "crf-or-softmax.md": scores | {"viterbi": viterbi_table()},
+        "fine-tuning.md": {"gains": gains_table()},
     }
 
 
@@ -142,8 +173,8 @@ def plot() -> Figure:
     figure = Figure(figsize=(8, 4.5), layout="constrained")
     axes = figure.subplots()
     for index, (key, sizes) in enumerate(SIZES.items()):
-        runs = [read("frozen", key, size) for size in (*sizes, None)]
-        gains = [lead(run, "frozen", HEADS[1]) for run in runs]
+        runs = [read(FROZEN, key, size) for size in (*sizes, None)]
+        gains = [lead(run, HEADS[1]) for run in runs]
         apart = 1.03 ** (index % 3 - 1)  # So that intervals at one size do not cover each other.
         sentences = [apart * run["data"]["train"]["sentences"] for run in runs]
         low, mean, high = ([100 * gain[end] for gain in gains] for end in ("low", "mean", "high"))
@@ -164,11 +195,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--corpora", nargs="*", choices=SIZES, default=SIZES)
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
-    for key in arguments.corpora:
-        measure(key, arguments.data)
-    PAGE.write_text(filled(PAGE, tables()))
-    plot().savefig(RESULTS / "lead-by-sentences.png", dpi=110)
+    for part in arguments.parts:
+        for key in filter(corpora_of(part).__contains__, arguments.corpora):
+            measure(part, key, arguments.data)
+    if all(result_file(part, key).exists() for part in PARTS for key in corpora_of(part)):
+        write_pages(pages())
+        plot().savefig(RESULTS / "lead-by-sentences.png", dpi=110)
 
 
 if __name__ == "__main__":

@@ -52,12 +52,12 @@ OTHER_ENCODERS = {  # With their numbers of layers.
 TITLES = {
     "wnut-frozen": "WNUT 2017, default options",
     "wnut-finetuned": "WNUT 2017, `--finetune`",
-    "dutch-frozen": "CoNLL Dutch, default options",
+    "dutch-frozen": "CoNLL Dutch, `--no-context`",
 }
 RUNS = {
     "wnut-frozen": Run(WNUT),
     "wnut-finetuned": Run(WNUT, "--finetune"),
-    "dutch-frozen": Run(DUTCH, f"--encoder {MULTILINGUAL}"),
+    "dutch-frozen": Run(DUTCH, f"--encoder {MULTILINGUAL} --no-context"),
     "dutch-features": Run(DUTCH, "--encoder none"),
     "dutch-hash": Run(DUTCH, "--encoder hash"),
     **{

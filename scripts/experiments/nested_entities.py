@@ -23,7 +23,7 @@ from scripts.experiments.doc_tables import EVIDENCE, filled, table
 
 PAGE = EVIDENCE / "nested-entities.md"
 RESULTS = EVIDENCE / "results" / "nested-entities.json"
-RECIPES: dict[str, dict[str, Any]] = {"features": {"encoder": None}, "frozen": {}}
+RECIPES: dict[str, dict[str, Any]] = {"features": {"encoder": None}, "frozen": {"context": False}}
 TITLES = {"features": "Word features", "frozen": "Frozen distilroberta-base"}
 FIGURES = ("strict_precision", "strict_recall", "strict_f1", "outer_f1", "inner_f1")
 SPACY_SECONDS = 600

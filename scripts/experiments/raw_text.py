@@ -76,7 +76,7 @@ def f1_of_tag(tagger: ner.Tagger, gold: Sequence[ner.Example]) -> float:
 
 def on_raw_text(corpus: Callable[[Path], Any], data: Path, **options: Any) -> dict[str, Any]:
     train, dev, test = map(as_examples, corpus(data))
-    tagger = ner.train(train, dev, **options)
+    tagger = ner.train(train, dev, context=False, **options)
     return {
         "units": tagger.model.config.units,
         "evaluate": tagger.evaluate(test).to_dict()["strict_f1"],
@@ -90,7 +90,7 @@ def respelt(examples: Sequence[ner.Example], spell: Callable[[str], str]) -> lis
 
 def in_each_case(files: Sequence[str], data: Path, **options: Any) -> dict[str, Any]:
     train, dev, test = (ner.read(data / file) for file in files)
-    tagger = ner.train(train, dev, **options)
+    tagger = ner.train(train, dev, context=False, **options)
     as_written = tagger.evaluate(test, train).to_dict()
     figures = {"as written": as_written["strict_f1"], "unseen": as_written["unseen_f1"]}
     for name, spell in ("lower", str.lower), ("upper", str.upper):

@@ -38,7 +38,7 @@ class Run(NamedTuple):
 
 
 RUNS = {
-    "dutch-default": Run("Dutch news, default recipe", DUTCH, {}),
+    "dutch-default": Run("Dutch news, default recipe", DUTCH, {"context": False}),
     "dutch-features": Run("Dutch news, word features", DUTCH, {"encoder": None}, (0.95, 0.98)),
     "ncbi-features": Run("NCBI abstracts, word features", NCBI, {"encoder": None}, (0.9, 0.95)),
 }

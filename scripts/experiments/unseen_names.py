@@ -11,7 +11,7 @@ import json
 import random
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, product
 from pathlib import Path
 from statistics import fmean
@@ -25,7 +25,7 @@ Examples = Sequence[ner.Example]
 PAGE, RESULTS = EVIDENCE / "unseen-names.md", EVIDENCE / "results" / "unseen-names"
 SEEDS = (1, 2, 3)
 CORPORA = {"wnut17": "WNUT", "anem": "AnEM", "sec-filings": "SEC", "conll2002-nl": "Dutch"}
-METHODS = ("context", "name dropout", "mention replacement", "case augmentation")
+METHODS = ("name dropout", "mention replacement", "case augmentation")
 ENGLISH, MULTILINGUAL = (
     "distilbert/distilroberta-base",
     "distilbert/distilbert-base-multilingual-cased",
@@ -37,6 +37,7 @@ TAGGERS: dict[str, dict[str, Any]] = {
         "encoder": ENGLISH,
         "l2": 1.0,
         "layers": "all",
+        "context": False,
         "word_features": False,
         "plain_fit": True,
     },
@@ -105,12 +106,9 @@ AUGMENTATIONS: dict[str, Callable[[Examples, random.Random], Examples]] = {
 }
 
 
-def runs_of(corpus: str, tagger: str) -> Iterator[tuple[str, int]]:
+def runs() -> list[tuple[str, int]]:
     """Methods with their seeds. A convex fit needs several only if the method draws at random."""
-    yield "none", SEEDS[0]
-    if tagger != "features" and corpus != "wnut17":
-        yield "context", SEEDS[0]
-    yield from product(METHODS[1:], SEEDS)
+    return [("none", SEEDS[0]), *product(METHODS, SEEDS)]
 
 
 def measure(
@@ -121,15 +119,10 @@ def measure(
         shown = AUGMENTATIONS[method](train, random.Random(seed))
     elif method == "name dropout":
         options = options | {"name_dropout": 0.2}
-    elif method == "context":
-        options = options | {"context": True}
     # With a threshold of its own, no method gains from merely predicting more entities.
     tagger = ner.train(shown, dev, decoder="threshold", seed=seed, progress=False, **options)
     scores = ner.score(dev, tagger.predict(dev), train).to_dict()
     figures = {"all": scores["strict_f1"], "unseen": scores["unseen_f1"]}
-    if method == "context":
-        alone = tagger.predict(ner.Example(example.words) for example in dev)
-        figures["unseen_alone"] = ner.score(dev, alone, train).to_dict()["unseen_f1"]
     return {name: round(figure, 4) for name, figure in figures.items()}
 
 
@@ -139,7 +132,7 @@ def study(corpus: str, tagger: str, data: Path) -> None:
         options = options | {"encoder": MULTILINGUAL}
     results = json.loads(path.read_text()) if path.exists() else {}
     train, dev = read_corpus(corpus, data)
-    for method, seed in runs_of(corpus, tagger):
+    for method, seed in runs():
         if str(seed) not in results.setdefault(method, {}):
             results[method][str(seed)] = scores = measure(train, dev, options, method, seed)
             print(corpus, tagger, method, seed, scores, flush=True)
@@ -154,27 +147,21 @@ def _cell(corpus: str, tagger: str, method: str, measure: str) -> str:
         return ""
     plain, sign, origin = results["none"].values(), "", 0.0
     if method != "none":
-        sign, origin = "+", fmean(run[measure.removesuffix("_alone")] for run in plain)
+        sign, origin = "+", fmean(run[measure] for run in plain)
     points = [100 * (run[measure] - origin) for run in results[method].values()]
     mean, low, high = (f"{figure(points):{sign}z.1f}" for figure in (fmean, min, max))
     return f"{mean} ({low} to {high})" if len(points) > 1 else mean
 
 
 def tables() -> dict[str, str]:
-    def of(measure: str, methods: Sequence[str]) -> str:
+    def of(measure: str) -> str:
         rows = [
             [tagger, method, *(_cell(corpus, tagger, method, measure) for corpus in CORPORA)]
-            for tagger in TAGGERS
-            for method in methods
+            for tagger, method in product(TAGGERS, ["none", *METHODS])
         ]
-        return table(["Tagger", "Method", *CORPORA.values()], (r for r in rows if any(r[2:])))
+        return table(["Tagger", "Method", *CORPORA.values()], rows)
 
-    every = ["none", *METHODS]
-    return {
-        "unseen": of("unseen", every),
-        "all": of("all", every),
-        "alone": of("unseen_alone", ["context"]),
-    }
+    return {"unseen": of("unseen"), "all": of("all")}
 
 
 def main() -> None:

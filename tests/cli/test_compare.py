@@ -94,6 +94,7 @@ def test_an_arm_scores_what_train_would(regime, head, results, corpus, bert):
         options |= {"dev": corpus / "dev.conll"}
     else:
         options |= {"finetune": True, "epochs": 2, "batch_size": 3, "learning_rate": 1e-2}
+        options |= {"word_features": True}
     expected = scores_of(ner.train(corpus / "train.conll", encoder=bert, **options), corpus)
     arm = results["arms"][f"{regime} {head}"]
     assert expected["strict_f1"] > 0

@@ -38,7 +38,8 @@ def one_plain_step(processes):
     settings = {"optim": "sgd", "max_steps": 1, "max_grad_norm": 0, "learning_rate": 1.0}
     settings |= {"use_cpu": True, "dataloader_pin_memory": False, "save_strategy": "no"}
     args = TrainingArguments("run", per_device_train_batch_size=48 // processes, **settings)
-    return ner.train("train.conll", encoder="encoder", finetune=True, args=args)
+    # With a heavy penalty the frozen fit converges fully, so both runs start from the same head.
+    return ner.train("train.conll", encoder="encoder", finetune=True, args=args, l2=30)
 
 
 def free_port():

@@ -12,6 +12,7 @@ POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD", "VAR_POSITIONAL")
 THEIR_MEMBERS = {"sub_configs_defaults"}
 # Defaults that were changed on purpose. The changelog gives each one's upgrade step.
 NEW_DEFAULTS = {("train", "--private"): None}
+NEW_KEYWORD_DEFAULTS = {"context": "None"}
 
 
 def recorded(part):
@@ -19,6 +20,8 @@ def recorded(part):
 
 
 def assert_takes_every_old_call(old, new, place):
+    changed = NEW_KEYWORD_DEFAULTS.keys() & old.keys()
+    old = old | {name: old[name] | {"default": NEW_KEYWORD_DEFAULTS[name]} for name in changed}
     assert {name: new.get(name) for name in old} == old, place
     before, now = ([n for n, p in side.items() if p["kind"] in POSITIONAL] for side in (old, new))
     assert now[: len(before)] == before, place

@@ -13,6 +13,7 @@ from scripts.benchmarks.speed import tables as speed
 from scripts.experiments import (
     crf_or_softmax,
     default_options,
+    documents,
     few_sentences,
     nested_entities,
     raw_text,
@@ -25,7 +26,7 @@ from tests.builders import synthetic_examples
 
 
 @pytest.mark.parametrize(
-    "script", [benchmark, unseen_names, few_sentences, nested_entities, crf_or_softmax, redaction]
+    "script", [benchmark, unseen_names, few_sentences, nested_entities, documents, redaction]
 )
 def test_the_page_shows_what_the_result_files_hold(script):
     assert script.PAGE.read_text() == filled(script.PAGE, script.tables())
@@ -33,7 +34,17 @@ def test_the_page_shows_what_the_result_files_hold(script):
 
 @pytest.mark.parametrize(
     "script",
-    [default_options, raw_text, speed, exports, scaling, reading_memory, table_memory, weak_labels],
+    [
+        default_options,
+        raw_text,
+        speed,
+        exports,
+        scaling,
+        reading_memory,
+        table_memory,
+        weak_labels,
+        crf_or_softmax,
+    ],
 )
 def test_the_pages_show_what_the_result_files_hold(script):
     for name, tables in script.pages().items():
@@ -92,6 +103,20 @@ def test_mention_replacement_changes_names_alone_and_keeps_their_types():
     assert list(map(outside, copies)) == list(map(outside, originals))
     assert mentions(copies) != mentions(originals)
     assert set(mentions(copies)) <= set(mentions(train))
+
+
+def test_a_sure_name_is_carried_within_its_document_alone():
+    def sentence(text, document, *spans):
+        return ner.Example(text.split(), [ner.Span(*span) for span in spans], doc_id=document)
+
+    predicted = [
+        sentence("Ada Quill left", "a", (0, 2, "PER", 0.95), (2, 3, "LOC", 0.6)),
+        sentence("ask Ada Quill", "a", (2, 3, "ORG", 0.5)),
+        sentence("Ada Quill Ltd left", "a", (0, 3, "ORG", 0.5)),
+        sentence("ask Ada Quill", "b"),
+    ]
+    carried = list(documents.with_names_carried(predicted, 0.9))
+    assert mentions(carried[1:]) == [("PER", ("Ada", "Quill")), ("ORG", ("Ada", "Quill", "Ltd"))]
 
 
 def test_the_study_cuts_between_documents():

@@ -123,7 +123,7 @@ class Schedule(NamedTuple):
 
     batch_size: int
     small_batch_size: int  # For data on which the fewest epochs would not make `steps`.
-    learning_rate: float  # For a pretrained encoder, that of twelve layers.
+    learning_rate: float
     weight_decay: float
     steps: int  # Small data gets more epochs, to make up this many.
     fewest_epochs: int

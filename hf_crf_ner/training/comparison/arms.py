@@ -72,7 +72,7 @@ def perform(
     start = time.perf_counter()
     set_seed(request.options.seed)
     # Dev picks no epoch, so that every head gets the same updates. Nor can it then choose word
-    # features, as it does for most data in `train`, so every new pretrained model gets them.
+    # features, as it mostly does on little data, so every new pretrained model gets them.
     if (options := request.options).finetune and options.fits_head and options.base is None:
         request = request._replace(options=replace(options, word_features=True))
     done = trained(data.train, data.dev if run.regime == FROZEN else None, request, workspace)

@@ -129,9 +129,18 @@ def _origin(run: Run, fitted: Fitted | None) -> list[Any]:
     return [digest, fitted and fitted.setting, options.plain_fit, [t.weight for t in run.targets]]
 
 
+def has_little_data(run: Run) -> bool:
+    """Whether the fewest epochs would not make the usual number of steps.
+
+    Only then does fine-tuning keep the frozen fit's aids. See docs/evidence/fine-tuning.md.
+    """
+    usual, sentences = main_encoder(run.config).schedule, sum(bool(s.words) for s in run.sentences)
+    return usual is not None and usual.fewest_epochs * sentences < usual.steps * usual.batch_size
+
+
 def _costs(run: Run, fitted: Fitted | None) -> torch.Tensor | None:
-    """The margins of the frozen fit, so that both stages have one objective."""
-    if fitted is None or run.options.plain_fit:
+    """The margins of the frozen fit, if fine-tuning keeps them."""
+    if fitted is None or run.options.plain_fit or not has_little_data(run):
         return None
     return tag_costs(tagset_of(run.config), lenient=fitted.setting.lenient)
 
@@ -141,7 +150,7 @@ def _schedule(run: Run) -> Schedule:
     assert kind.schedule is not None
     if options.base is not None:
         return _gentler(kind.schedule)
-    if not kind.has_layers:
+    if not (kind.has_layers and has_little_data(run)):
         return kind.schedule
     # The changes of all the layers add up, so the fewer of them learn, the faster each one may.
     layers = options.finetune_layers or len(stack_of(run.tagger.model.encoder)) or _USUAL_DEPTH
@@ -180,8 +189,7 @@ def _arguments(
         args = copy.copy(options.args)
         args.seed, args.remove_unused_columns = options.seed, False
         return args
-    is_small = usual.fewest_epochs * rows.sentences < usual.steps * usual.batch_size
-    sentences = usual.small_batch_size if is_small else usual.batch_size
+    sentences = usual.small_batch_size if has_little_data(run) else usual.batch_size
     wanted = max(round(sentences * len(rows) / rows.sentences), 1)  # Fewer rows, with context.
     batch_size = options.batch_size or math.ceil(wanted / processes.size) * processes.size
     if batch_size % processes.size:

@@ -61,7 +61,7 @@ def stock_row(example: ner.Example, tokenizer: Any, labels: list[str]) -> dict[s
 
 
 def stock(parts: Parts, epochs: int) -> Judge:
-    """A softmax token classifier in float32, with our schedule, and the best epoch on dev."""
+    """A softmax token classifier in float32, with our batches, and the best epoch on dev."""
     labels = sorted({tag for part in parts for example in part for tag in bio_tags(example)})
     tokenizer = hf.AutoTokenizer.from_pretrained(ENCODER, add_prefix_space=True)
 

@@ -107,7 +107,11 @@ def test_the_trainer_serves_the_decoded_path(bert, tmp_path):
     assert [entity.text for entity in tagger.tag("Old Lake waved")] == ["Old Lake"]
 
 
-def test_finetuning_learns_and_saves_the_same_kind_of_checkpoint(bert, tmp_path, capsys):
+def test_finetuning_learns_and_saves_the_same_kind_of_checkpoint(
+    bert, tmp_path, capsys, monkeypatch
+):
+    tie_with_frozen_fit = Tuned(None, 0.5)
+    monkeypatch.setattr(recipe, "tune", lambda *_: tie_with_frozen_fit)
     options = QUICK | {"epochs": 12, "batch_size": 4, "word_features": False}
     tagger = ner.train(TRAIN, DEV, encoder=bert, **options)
     out, err = capsys.readouterr()
@@ -208,7 +212,12 @@ def test_finetuning_has_the_objective_of_the_frozen_fit(bert, monkeypatch, optio
 
 @pytest.mark.parametrize(
     ("sentences", "layers", "expected"),
-    [(32, 2, (8, 10, 1e-4)), (600, 12, (8, 4, 5e-5)), (1600, 24, (16, 3, 2.5e-5))],
+    [
+        (32, 2, (8, 10, 1e-4)),
+        (600, 12, (8, 4, 5e-5)),
+        (1599, 24, (8, 3, 2.5e-5)),
+        (1600, 2, (16, 3, 5e-5)),
+    ],
 )
 def test_the_schedule_suits_the_data_and_the_depth(bert, monkeypatch, sentences, layers, expected):
     seen = []
@@ -218,6 +227,17 @@ def test_the_schedule_suits_the_data_and_the_depth(bert, monkeypatch, sentences,
         finetuning.finetune(run, None)
     [args] = seen
     assert (args.train_batch_size, args.num_train_epochs, args.learning_rate) == expected
+
+
+def test_on_much_data_finetuning_has_no_word_features_or_margins(bert, monkeypatch):
+    seen = []
+    monkeypatch.setattr(finetuning, "_run", lambda trainer, *_: seen.append(trainer))
+    for module in recipe, finetuning:
+        monkeypatch.setattr(module, "has_little_data", lambda run: False)
+    ner.train(TRAIN, DEV, encoder=bert, finetune=True)
+    [trainer] = seen
+    assert not trainer.model.config.word_features
+    assert "aims" not in trainer.data_collator([trainer.train_dataset[0]])
 
 
 def test_the_model_without_finetuning_is_kept_if_dev_prefers_it(bert, capsys):
