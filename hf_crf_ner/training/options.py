@@ -160,7 +160,7 @@ class Options(TuningOptions):
     layers: str | Sequence[int] | None = option(
         None,
         _LAYERS,
-        "the encoder's layers to read (default: the upper half)",
+        "the encoder's layers to read (default: upper half; last if fine-tuning on much data)",
         MODEL_HEADING,
         needs=PRETRAINED,
     )

@@ -5,7 +5,7 @@ start      starting.py, base/    a `Run`: a new model or a grown base, and targe
            context.py            if the data has documents: whether to read them as such
 weigh      noisy/                if machines made the labels: what to believe of them
 fit        frozen/               the head, on frozen states, by L-BFGS
-fine-tune  finetuning/           if asked: the encoder too, from that fit
+fine-tune  finetuning/           if asked: the encoder too; on little data, from that fit
 tune       ../tuning/            the calibration and the decoder
 """
 
@@ -29,7 +29,7 @@ from hf_crf_ner.training.base.start import base_run
 from hf_crf_ner.training.base.weighing import better_start
 from hf_crf_ner.training.context import with_context_if_better
 from hf_crf_ner.training.distributed import join
-from hf_crf_ner.training.finetuning.run import finetune, has_little_data
+from hf_crf_ner.training.finetuning.run import finetune, has_little_data, starts_from_fit
 from hf_crf_ner.training.frozen.fit import Fitted, fit_head
 from hf_crf_ner.training.noisy.origins import describe_origins, is_checked, with_origins
 from hf_crf_ner.training.noisy.weighing import weigh_labels
@@ -150,7 +150,7 @@ def _learnt(
         fitted = fitted or fit_head(run)
         fitted.weights.install(run.tagger.model)
         return _Learnt(run, fitted, fitted.held_out)
-    if run.options.fits_head:
+    if starts_from_fit(run):
         fitted = fitted or start or fit_head(run)
     workspace.release()
     finetune(run, fitted)

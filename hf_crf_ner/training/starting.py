@@ -68,8 +68,9 @@ def new_tagger(
     sentences: Sequence[Example], types: Sequence[str], depth: int, options: Options
 ) -> Tagger:
     """An untrained tagger, which uses `sentences` only to list its word features."""
-    has_layers = kind_named(options.encoder).has_layers
-    layers, pooling = ("all", "mean") if has_layers else ("last", "first")
+    kind = kind_named(options.encoder)
+    skips_fit = options.finetune and kind.schedule and not kind.schedule.is_little(sentences)
+    layers, pooling = ("all", "mean") if kind.has_layers and not skips_fit else ("last", "first")
     model = CrfNerModel.from_encoder(
         options.encoder,
         labels=scheme_tags(types, options.scheme),

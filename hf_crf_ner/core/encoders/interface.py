@@ -122,13 +122,18 @@ class Schedule(NamedTuple):
     """The defaults for training an encoder's own weights."""
 
     batch_size: int
-    small_batch_size: int  # For data on which the fewest epochs would not make `steps`.
+    small_batch_size: int  # For data that `is_little`.
     learning_rate: float
     weight_decay: float
     steps: int  # Small data gets more epochs, to make up this many.
     fewest_epochs: int
     most_epochs: int
     sampling: str
+
+    def is_little(self, sentences: Sequence[Example]) -> bool:
+        """Whether the fewest epochs on them would not make `steps`."""
+        count = sum(bool(sentence.words) for sentence in sentences)
+        return self.fewest_epochs * count < self.steps * self.batch_size
 
 
 class Encoder(ABC):

@@ -72,7 +72,7 @@ def finetune(run: Run, fitted: Fitted | None) -> None:
     """
     model, processor, options, dev = run.tagger.model, run.tagger.processor, run.options, run.dev
     progress, processes = run.workspace.progress, run.workspace.processes
-    if fitted:
+    if fitted and starts_from_fit(run):
         fitted.weights.scaled(_STARTING_SCALE if options.base is None else 1).install(model)
     rows, dev_rows, usual = _TrainingRows(run, _costs(run, fitted)), _dev_rows(run), _schedule(run)
     shortcuts = Shortcuts(model, [*rows.undropped(), *dev_rows], options)
@@ -130,12 +130,14 @@ def _origin(run: Run, fitted: Fitted | None) -> list[Any]:
 
 
 def has_little_data(run: Run) -> bool:
-    """Whether the fewest epochs would not make the usual number of steps.
+    """Only then does fine-tuning keep the frozen fit's aids. See docs/evidence/fine-tuning.md."""
+    usual = main_encoder(run.config).schedule
+    return usual is not None and usual.is_little(run.sentences)
 
-    Only then does fine-tuning keep the frozen fit's aids. See docs/evidence/fine-tuning.md.
-    """
-    usual, sentences = main_encoder(run.config).schedule, sum(bool(s.words) for s in run.sentences)
-    return usual is not None and usual.fewest_epochs * sentences < usual.steps * usual.batch_size
+
+def starts_from_fit(run: Run) -> bool:
+    """On more data, a new model does better with an untrained head."""
+    return run.options.fits_head and (run.options.base is not None or has_little_data(run))
 
 
 def _costs(run: Run, fitted: Fitted | None) -> torch.Tensor | None:

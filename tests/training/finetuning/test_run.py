@@ -229,14 +229,15 @@ def test_the_schedule_suits_the_data_and_the_depth(bert, monkeypatch, sentences,
     assert (args.train_batch_size, args.num_train_epochs, args.learning_rate) == expected
 
 
-def test_on_much_data_finetuning_has_no_word_features_or_margins(bert, monkeypatch):
+def test_on_much_data_finetuning_has_none_of_the_frozen_fits_aids(bert, monkeypatch):
     seen = []
     monkeypatch.setattr(finetuning, "_run", lambda trainer, *_: seen.append(trainer))
-    for module in recipe, finetuning:
-        monkeypatch.setattr(module, "has_little_data", lambda run: False)
+    monkeypatch.setattr(finetuning.Schedule, "is_little", lambda *_: False)
     ner.train(TRAIN, DEV, encoder=bert, finetune=True)
     [trainer] = seen
-    assert not trainer.model.config.word_features
+    config = trainer.model.config
+    assert (config.word_features, config.layers, config.pooling) == (None, None, "first")
+    assert not trainer.model.crf.transitions.any()
     assert "aims" not in trainer.data_collator([trainer.train_dataset[0]])
 
 
