@@ -73,6 +73,7 @@ class CrfNerConfig(PreTrainedConfig):
     threshold: float | None = None
     calibration: list[float] | None = None
     redaction_threshold: float | None = None
+    carries_names: bool = False
 
     training_summary: dict[str, Any] | None = None
     weights_sha256: dict[str, str] | None = None

@@ -1,12 +1,15 @@
-"""Letting dev decide whether the encoder reads each sentence with its neighbours."""
+"""Letting dev decide how a model uses documents: as the encoder's context, and to carry names."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from hf_crf_ner.core.encoders.kinds import main_encoder
-from hf_crf_ner.core.text.example import CONTEXT_WORDS, Example, context_groups
+from hf_crf_ner.core.tagging.carrying import carried
+from hf_crf_ner.core.tagging.scorer import Posteriors
+from hf_crf_ner.core.text.example import CONTEXT_WORDS, Example, context_groups, documents_in
 from hf_crf_ner.training.frozen.fit import rough_fscore
 from hf_crf_ner.training.run import Run
+from hf_crf_ner.tuning.fitting import tune
 
 
 def with_context_if_better(run: Run) -> Run:
@@ -24,6 +27,30 @@ def with_context_if_better(run: Run) -> Run:
     scores = f"{100 * together:.1f} with context, and {100 * alone:.1f} without"
     say(f"Reading each sentence {choice}: dev F{options.beta:g} is {scores}.")
     return replace(run, options=options)
+
+
+def carry_names_if_better(run: Run, on_dev: Posteriors) -> Posteriors:
+    """Set the trained model to carry names if dev scores that higher; and give its dev results."""
+    dev, options = run.dev, run.options
+    if dev is None or run.config.nesting_depth > 1 or not _has_documents(dev.sentences):
+        return on_dev
+    together = carried(on_dev, dev.sentences)
+    scores = [tune(each, dev, options, options.seed).fscore for each in (on_dev, together)]
+    old, new = run.workspace.processes.from_leader(scores)
+    run.config.carries_names = new > old
+    if not run.config.carries_names:
+        return on_dev
+    run.workspace.progress.say(
+        f"Carrying names to their other mentions in a document: dev F{options.beta:g} rises from "
+        f"{100 * old:.1f} to {100 * new:.1f}."
+    )
+    return together
+
+
+def _has_documents(sentences: Sequence[Example]) -> bool:
+    """Whether some share a document, or one is so long that it must be a document itself."""
+    are_joined = len(documents_in(sentences)) < len(sentences)
+    return are_joined or any(len(sentence.words) > CONTEXT_WORDS for sentence in sentences)
 
 
 def _is_open(run: Run) -> bool:

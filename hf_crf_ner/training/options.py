@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from hf_crf_ner.core.encoders.options import HashEncoder, resolve_encoder
 from hf_crf_ner.core.format import HEADS, POOLINGS, UNITS
 from hf_crf_ner.core.text.errors import NerError
-from hf_crf_ner.core.text.example import CONTEXT_WORDS
+from hf_crf_ner.core.text.example import CONTEXT_WORDS, Example
 from hf_crf_ner.core.text.options import (
     CHECKED_LATER,
     COUNT,
@@ -36,6 +36,7 @@ from hf_crf_ner.tuning.options import DEFAULT_SEED, TuningOptions
 if TYPE_CHECKING:
     from transformers import TrainingArguments
 
+    from hf_crf_ner.core.encoders.interface import Schedule
     from hf_crf_ner.core.runtime import Device
     from hf_crf_ner.data.parts import Data
     from hf_crf_ner.tagger import Tagger
@@ -338,6 +339,14 @@ class Options(TuningOptions):
     def fits_head(self) -> bool:
         """Whether there is a frozen fit. A new hash encoder has no states worth fitting to."""
         return self.base is not None or not isinstance(self.encoder, HashEncoder)
+
+    def keeps_aids(self, usual: "Schedule | None", sentences: Sequence[Example]) -> bool:
+        """Whether fine-tuning keeps the frozen fit's head, layers, margins and word features.
+
+        It needs them if it has few sentences, or if only some layers learn. The trials are in
+        docs/evidence/fine-tuning.md.
+        """
+        return self.finetune_layers is not None or bool(usual and usual.is_little(sentences))
 
     @property
     def overlaps(self) -> str:

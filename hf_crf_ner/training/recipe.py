@@ -5,8 +5,9 @@ start      starting.py, base/    a `Run`: a new model or a grown base, and targe
            context.py            if the data has documents: whether to read them as such
 weigh      noisy/                if machines made the labels: what to believe of them
 fit        frozen/               the head, on frozen states, by L-BFGS
-fine-tune  finetuning/           if asked: the encoder too; on little data, from that fit
-tune       ../tuning/            the calibration and the decoder
+fine-tune  finetuning/           if asked: the encoder too, from that fit or from an untrained head
+tune       context.py            if dev has documents: whether to carry names through them
+           ../tuning/            the calibration and the decoder
 """
 
 import os
@@ -27,9 +28,9 @@ from hf_crf_ner.data.parts import Data, Parts
 from hf_crf_ner.tagger import Tagger
 from hf_crf_ner.training.base.start import base_run
 from hf_crf_ner.training.base.weighing import better_start
-from hf_crf_ner.training.context import with_context_if_better
+from hf_crf_ner.training.context import carry_names_if_better, with_context_if_better
 from hf_crf_ner.training.distributed import join
-from hf_crf_ner.training.finetuning.run import finetune, has_little_data, starts_from_fit
+from hf_crf_ner.training.finetuning.run import finetune, keeps_aids, starts_from_fit
 from hf_crf_ner.training.frozen.fit import Fitted, fit_head
 from hf_crf_ner.training.noisy.origins import describe_origins, is_checked, with_origins
 from hf_crf_ner.training.noisy.weighing import weigh_labels
@@ -94,7 +95,8 @@ def train(data: Data, dev: Data | None = None, **options: Any) -> Tagger:
             raise NerError(
                 "A threshold is chosen on dev data; give `dev`, or the `threshold` itself."
             )
-        tagger = trained(parts.train, parts.dev, request, workspace).tagger
+        may_carry = request.given.context is not False
+        tagger = trained(parts.train, parts.dev, request, workspace, may_carry=may_carry).tagger
     record_source(tagger.model.config, parts)
     if machine_dev and parts.dev is None:
         record_scores(tagger.model.config, "dev", tagger.evaluate(machine_dev, parts.train))
@@ -124,6 +126,8 @@ def trained(
     dev: Sequence[Example] | None,
     request: Request,
     workspace: Workspace,
+    *,
+    may_carry: bool = False,
 ) -> Run:
     """All the stages. The run's tagger is then ready to save."""
     check_gold(dev or ())
@@ -131,7 +135,7 @@ def trained(
     learn = _finetuned_or_frozen if dev and options.finetune and options.fits_head else _learnt
     run, fitted, on_dev = learn(examples, dev, request, workspace)
     _describe_on_card(run, fitted)
-    _tune(run, on_dev)
+    _tune(run, carry_names_if_better(run, on_dev) if on_dev and may_carry else on_dev)
     if isinstance(base := request.options.base, Tagger) and run.options.recall is None:
         keep_redaction(base.model.config, run.config)
     return run
@@ -150,8 +154,7 @@ def _learnt(
         fitted = fitted or fit_head(run)
         fitted.weights.install(run.tagger.model)
         return _Learnt(run, fitted, fitted.held_out)
-    if starts_from_fit(run):
-        fitted = fitted or start or fit_head(run)
+    fitted = (fitted or start or fit_head(run)) if starts_from_fit(run) else None
     workspace.release()
     finetune(run, fitted)
     on_dev = run.scorer.posteriors(run.dev.sentences).kept() if run.dev else None
@@ -189,7 +192,7 @@ def _as_chosen_for(frozen: Run, request: Request) -> Request:
     options = request.options
     # A batch size that was given counts sentences, and context would make it count whole groups.
     context = bool(frozen.options.context) and options.batch_size is None and options.args is None
-    features = bool(frozen.config.word_features) and has_little_data(frozen)
+    features = bool(frozen.config.word_features) and keeps_aids(replace(frozen, options=options))
     chosen: dict[str, Any] = {"context": context, "word_features": features}
     left_open = {name: value for name, value in chosen.items() if getattr(options, name) is None}
     return request._replace(options=replace(options, **left_open))

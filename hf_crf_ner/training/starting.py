@@ -69,7 +69,7 @@ def new_tagger(
 ) -> Tagger:
     """An untrained tagger, which uses `sentences` only to list its word features."""
     kind = kind_named(options.encoder)
-    skips_fit = options.finetune and kind.schedule and not kind.schedule.is_little(sentences)
+    skips_fit = options.finetune and not options.keeps_aids(kind.schedule, sentences)
     layers, pooling = ("all", "mean") if kind.has_layers and not skips_fit else ("last", "first")
     model = CrfNerModel.from_encoder(
         options.encoder,

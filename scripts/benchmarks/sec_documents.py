@@ -47,7 +47,8 @@ def predictions(name: str, train: Examples, dev: Examples, test: Examples) -> Ex
     if name == PEER:
         with tempfile.TemporaryDirectory() as folder:
             return CrfSuite(train, Path(folder) / "model").predict(test)
-    return ner.train(train, dev, encoder=None, decoder="threshold", progress=False).predict(test)
+    tagger = ner.train(train, dev, encoder=None, context=False, decoder="threshold", progress=False)
+    return tagger.predict(test)
 
 
 def sentence_counts(train: Examples, gold: Examples, predicted: Examples) -> Counts:

@@ -30,6 +30,7 @@ MODELS = CHECKOUT / "build" / "benchmark"
 ENCODERS = {"en": "FacebookAI/roberta-base"} | dict.fromkeys(
     ("es", "nl"), "FacebookAI/xlm-roberta-base"
 )
+_KEPT_FIELDS = "freeze_encoder", "layers", "context_words", "carries_names", "decoder", "threshold"
 KEPT_SCORES = ("strict_precision", "strict_recall", "strict_f1", "unseen_f1")
 
 
@@ -38,11 +39,14 @@ class Tagger:
     title: str
     candidates: tuple[str, ...] = ()  # Options of `train`, of which dev picks one.
     corpora: tuple[str, ...] = tuple(BUILT_IN)
-    extra: dict[str, tuple[str, ...]] = field(default_factory=dict)  # More, by a corpus's name.
+    own: dict[str, str] = field(default_factory=dict)  # Options for one corpus, by its key.
 
-    def options(self, corpus: Corpus) -> Iterator[str]:
-        for candidate in self.candidates + self.extra.get(corpus.name, ()):
-            options = candidate.format(encoder=ENCODERS[corpus.language]) + " --decoder threshold"
+    def options(self, key: str) -> Iterator[str]:
+        corpus = CORPORA[key]
+        encoder = ENCODERS[corpus.language]
+        for candidate in (self.own[key],) if self.own else self.candidates:
+            options = candidate.format(encoder=encoder, large=encoder.replace("base", "large"))
+            options += " --decoder threshold"
             if corpus.config == "documents" and "hash" in options:
                 options += " --batch-size 1"  # An article has about as many words as 55 sentences.
             yield options
@@ -50,12 +54,32 @@ class Tagger:
 
 _ABLATED = "wnut", "anem"
 _FROZEN = "--encoder {encoder} --scheme bioes"
-_FINE_TUNED = "--encoder {encoder} --finetune --batch-size 8"
-_UPPER_LAYERS = "--encoder {encoder} --finetune --finetune-layers 8 --learning-rate 1e-4 --epochs 6"
-_FEW_SENTENCES = "--encoder {encoder} --finetune --finetune-layers 6 --epochs 10 --batch-size 4"
-# For the corpora that take longest on a CPU.
-_BRIEF = "--encoder {encoder} --finetune --finetune-layers 4 --learning-rate 2e-4"
-_LARGE = "--encoder FacebookAI/roberta-large --finetune --finetune-layers 12"
+_FINE_TUNED = "--encoder {encoder} --finetune --scheme bioes"
+_FROZEN_LARGE = "--encoder {large} --scheme bioes --l2 1 --word-l2 5"
+_FINE_TUNED_LARGE = "--encoder {large} --finetune --finetune-layers 12"
+
+
+def _top(layers: int, epochs: int, rate: str, l2: float, word_l2: float) -> str:
+    """A schedule short enough for a CPU, with the penalties that dev chose for the frozen row."""
+    schedule = f"--finetune-layers {layers} --epochs {epochs} --learning-rate {rate}"
+    return f"{_FINE_TUNED} {schedule} --word-features --l2 {l2:g} --word-l2 {word_l2:g}"
+
+
+_FINE_TUNED_RUNS = dict.fromkeys((*CROSSNER, "sec"), _FINE_TUNED) | {
+    "wnut": "--encoder {encoder} --finetune",
+    "anem": _top(8, 6, "1e-4", 1, 0.05),
+    "spanish": _top(4, 2, "2e-4", 3, 5),
+    "dutch": _top(4, 2, "2e-4", 1, 1.5) + " --batch-size 32",
+    "archaeology": _top(4, 1, "2e-4", 0.3, 0.5) + " --batch-size 32",
+    "ncbi": _top(4, 3, "2e-4", 1, 1.5),
+}
+_LARGE_RUNS = dict.fromkeys(CROSSNER, f"{_FINE_TUNED_LARGE} --epochs 5") | {
+    "wnut": f"{_FINE_TUNED_LARGE} --learning-rate 1e-4 --epochs 2",
+    "spanish": _FROZEN_LARGE,
+    "dutch-documents": _FROZEN_LARGE,
+}
+# In these runs, dev decides on context and on carrying names. The others have `--no-context`.
+_USING_DOCUMENTS = "ncbi-fine-tuned", "dutch-documents-large"
 TAGGERS = {
     "crfsuite": Tagger("CRFsuite"),
     "spacy": Tagger("spaCy"),
@@ -69,20 +93,8 @@ TAGGERS = {
         ("dutch", "archaeology", "sec"),
     ),
     "frozen": Tagger("Frozen encoder", (_FROZEN,), tuple(CORPORA)),
-    "fine-tuned": Tagger(
-        "Fine-tuned encoder",
-        corpora=tuple(key for key in CORPORA if key != "dutch-documents"),
-        extra=dict.fromkeys(CROSSNER, (f"{_FEW_SENTENCES} --learning-rate 1e-4",))
-        | {
-            "conll2002-es": (f"{_BRIEF} --epochs 2",),
-            "conll2002-nl": (f"{_BRIEF} --epochs 2 --batch-size 32",),
-            "dutch-archaeology": (f"{_BRIEF} --epochs 1 --batch-size 32",),
-            "ncbi": (f"{_BRIEF} --epochs 3",),
-            "wnut17": (f"{_LARGE} --learning-rate 1e-4 --epochs 2",),
-            "anem": (_UPPER_LAYERS,),
-            "sec-filings": (f"{_FINE_TUNED} --scheme bioes",),
-        },
-    ),
+    "fine-tuned": Tagger("Fine-tuned encoder", (), tuple(_FINE_TUNED_RUNS), _FINE_TUNED_RUNS),
+    "large": Tagger("Large encoder", (), tuple(_LARGE_RUNS), _LARGE_RUNS),
     "lookup": Tagger("Lookup tables", ("--encoder hash --min-frequency 10",), _ABLATED),
     "no-shape": Tagger("No shape", ("--encoder hash --attributes norm,prefix,suffix",), _ABLATED),
     "no-suffix": Tagger(
@@ -116,27 +128,27 @@ def measure_peer(name: str, corpus: Corpus, data: Path | None, model: Path) -> d
 
 
 def measure(options: str, corpus: Corpus, data: Path | None, model: Path) -> dict[str, Any]:
-    # Where a corpus has documents, the benchmark has a column of its own for reading them whole.
-    line = ["train", *corpus.flags(data), "--no-context", *shlex.split(options), "-o", str(model)]
+    alone = [] if model.name.startswith(_USING_DOCUMENTS) else ["--no-context"]
+    line = ["train", *corpus.flags(data), *alone, *shlex.split(options), "-o", str(model)]
     subprocess.run([sys.executable, "-m", "hf_crf_ner", *line], check=True)
     config = json.loads((model / "config.json").read_text())
     summary = config["training_summary"]
-    settings = summary["settings"] | {k: config[k] for k in ("layers", "decoder", "threshold")}
+    settings = summary["settings"] | {k: config.get(k) for k in _KEPT_FIELDS}
     scores = {part: _kept(figures) for part, figures in summary["scores"].items()}
     return {"options": options, "settings": settings, **scores}
 
 
-def try_candidates(tagger: Tagger, corpus: Corpus, data: Path | None, path: Path) -> None:
+def try_candidates(tagger: Tagger, key: str, data: Path | None, path: Path) -> None:
     """Adds to the file at `path` the candidates that it lacks.
 
     Only the best on dev, by the mean of all and unseen F1, keeps its model and its test scores.
     """
     result = json.loads(path.read_text()) if path.exists() else {"dev": {}}
     tried, model, draft = result["dev"], MODELS / path.stem, MODELS / f"{path.stem}-draft"
-    for options in tagger.options(corpus):
+    for options in tagger.options(key):
         if options in tried:
             continue
-        run = measure(options, corpus, data, draft)
+        run = measure(options, CORPORA[key], data, draft)
         tried[options] = run.pop("dev")
         if options == max(tried, key=lambda k: tried[k]["strict_f1"] + tried[k]["unseen_f1"]):
             result = run | {"dev": tried}
@@ -175,7 +187,7 @@ def tables() -> dict[str, str]:
     return {
         "benchmark": table(header(BUILT_IN), papers + ours(_MAIN, BUILT_IN)),
         "further": table(
-            header(FROM_FILES), ours(["features", "frozen", "fine-tuned"], FROM_FILES)
+            header(FROM_FILES), ours(["features", "frozen", "fine-tuned", "large"], FROM_FILES)
         ),
         "ablation": table(header(_ABLATED), ours(_ABLATION, _ABLATED)),
     }
@@ -194,8 +206,8 @@ def main() -> None:
         tagger = TAGGERS[name]
         for key in filter(tagger.corpora.__contains__, corpora):
             corpus, path = CORPORA[key], RESULTS / f"{key}-{name}.json"
-            if tagger.candidates or tagger.extra:
-                try_candidates(tagger, corpus, arguments.data, path)
+            if tagger.candidates or tagger.own:
+                try_candidates(tagger, key, arguments.data, path)
             elif not path.exists():
                 _write(measure_peer(name, corpus, arguments.data, MODELS / path.stem), path)
     PAGE.write_text(filled(PAGE, tables()))

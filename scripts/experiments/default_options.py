@@ -43,6 +43,7 @@ class Run:
 
 WNUT = Corpus("wnut17", "wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated")
 DUTCH = Corpus("conll2002", "ned.train", "ned.testa", "ned.testb")
+FEATURES = "--encoder none --no-context"
 SEEDS = (1, 2, 3)
 OTHER_ENCODERS = {  # With their numbers of layers.
     "distilbert/distilbert-base-cased": 6,
@@ -58,10 +59,10 @@ RUNS = {
     "wnut-frozen": Run(WNUT),
     "wnut-finetuned": Run(WNUT, "--finetune"),
     "dutch-frozen": Run(DUTCH, f"--encoder {MULTILINGUAL} --no-context"),
-    "dutch-features": Run(DUTCH, "--encoder none"),
-    "dutch-hash": Run(DUTCH, "--encoder hash"),
+    "dutch-features": Run(DUTCH, FEATURES),
+    "dutch-hash": Run(DUTCH, "--encoder hash --no-context"),
     **{
-        f"dutch-half-{reading}-{seed}": Run(DUTCH, "--encoder none", hide=(reading, seed))
+        f"dutch-half-{reading}-{seed}": Run(DUTCH, FEATURES, hide=(reading, seed))
         for seed in SEEDS
         for reading in ("unknown", "outside")
     },

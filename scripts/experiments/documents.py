@@ -9,9 +9,8 @@ docs/evidence/results, so the script resumes.
 import argparse
 import json
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby, pairwise, product
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,6 @@ MODELS: dict[str, dict[str, Any]] = {
     ALONE: {"context": False, "l2": 1.0, "word_l2": 5.0},
     CONTEXT: {"context": True, "l2": 1.0, "word_l2": 5.0},
 }
-SURE = (0.9, 0.7)  # The scores from which a name is carried to its other mentions.
 
 
 def train_and_dev(corpus: str, data: Path) -> tuple[Examples, Examples]:
@@ -55,42 +53,22 @@ def as_sentences(documents: Examples) -> Iterator[ner.Example]:
             yield ner.Example(words[start:end], moved, doc_id=str(number))
 
 
-def with_names_carried(predicted: Examples, sure: float) -> Iterator[ner.Example]:
-    """Each name that scores `sure` or more is also tagged wherever its document repeats it."""
-    for _, group in groupby(predicted, key=lambda example: example.doc_id):
-        sentences = list(group)
-        found = [(e.words[s.start : s.end], s) for e in sentences for s in e.spans]
-        found.sort(key=lambda pair: pair[1].score)  # So that the surest mention gives the type.
-        names = {words: span for words, span in found if span.score >= sure}
-        for sentence in sentences:
-            yield replace(sentence, spans=_with_mentions(sentence, names, sure))
-
-
-def _with_mentions(
-    sentence: ner.Example, names: dict[Sequence[str], ner.Span], sure: float
-) -> list[ner.Span]:
-    """A mention displaces only the unsure entities that lie inside it."""
-    spans, lengths = list(sentence.spans), sorted(set(map(len, names)), reverse=True)
-    for length, start in product(lengths, range(len(sentence.words))):
-        end = start + length
-        if end > len(sentence.words) or not (name := names.get(sentence.words[start:end])):
-            continue
-        met = [span for span in spans if span.start < end and start < span.end]
-        if all(span.score < sure and start <= span.start and span.end <= end for span in met):
-            spans = [span for span in spans if span not in met]
-            spans.append(replace(name, start=start, end=end))
-    return spans
-
-
 def measure(train: Examples, dev: Examples, options: dict[str, Any]) -> dict[str, float]:
-    def f1(predicted: Any, measure: str = "strict_f1") -> float:
-        return round(ner.score(dev, list(predicted), train).to_dict()[measure], 4)
+    def scores(given: Examples, *, carries_names: bool) -> dict[str, Any]:
+        tagger.model.config.carries_names = carries_names
+        return ner.score(dev, tagger.tune(dev).predict(given), train).to_dict()
 
     tagger = ner.train(train, dev, progress=False, **options)
-    found = tagger.predict(dev)
-    lone = tagger.predict(ner.Example(example.words) for example in dev)
-    carried = {f"carried {sure}": f1(with_names_carried(found, sure)) for sure in SURE}
-    return {"all": f1(found), "unseen": f1(found, "unseen_f1"), "lone": f1(lone)} | carried
+    plain, carried = scores(dev, carries_names=False), scores(dev, carries_names=True)
+    lone = scores([ner.Example(example.words) for example in dev], carries_names=False)
+    figures = {
+        "all": plain["strict_f1"],
+        "unseen": plain["unseen_f1"],
+        "lone": lone["strict_f1"],
+        "carried": carried["strict_f1"],
+        "carried unseen": carried["unseen_f1"],
+    }
+    return {name: round(f1, 4) for name, f1 in figures.items()}
 
 
 def tables() -> dict[str, str]:
@@ -108,13 +86,16 @@ def tables() -> dict[str, str]:
         ["The same on unseen names", *changes(scores(CONTEXT, "unseen"), scores(ALONE, "unseen"))],
         ["The same on lone sentences", *changes(scores(CONTEXT, "lone"), scores(ALONE, "lone"))],
     ]
-    carried = [
-        [model, str(sure), *changes(scores(model, f"carried {sure}"), scores(model, "all"))]
-        for model, sure in product(MODELS, SURE)
-    ]
+
+    def gains(model: str) -> Iterator[str]:
+        on_all = changes(scores(model, "carried"), scores(model, "all"))
+        on_unseen = changes(scores(model, "carried unseen"), scores(model, "unseen"))
+        return map(" / ".join, zip(on_all, on_unseen, strict=True))
+
+    carried = [[model, *gains(model)] for model in MODELS]
     return {
         "context": table(["Dev", *TITLES.values()], context),
-        "carried": table(["Change in dev F1", "Least score", *TITLES.values()], carried),
+        "carried": table(["Change in all / unseen F1", *TITLES.values()], carried),
     }
 
 

@@ -23,7 +23,7 @@ from scripts.experiments.doc_tables import EVIDENCE, filled, table
 
 PAGE = EVIDENCE / "nested-entities.md"
 RESULTS = EVIDENCE / "results" / "nested-entities.json"
-RECIPES: dict[str, dict[str, Any]] = {"features": {"encoder": None}, "frozen": {"context": False}}
+RECIPES: dict[str, dict[str, Any]] = {"features": {"encoder": None}, "frozen": {}}
 TITLES = {"features": "Word features", "frozen": "Frozen distilroberta-base"}
 FIGURES = ("strict_precision", "strict_recall", "strict_f1", "outer_f1", "inner_f1")
 SPACY_SECONDS = 600
@@ -53,7 +53,9 @@ def trained(recipe: str, split: Split, models: Path, *, nested: bool) -> ner.Tag
     folder = models / f"{recipe}-{'nested' if nested else 'flat'}"
     if not folder.exists():
         train = ner.read(split.train, overlaps="keep" if nested else "longest")
-        ner.train(train, whole(split.dev), nested=nested, **RECIPES[recipe]).save(folder)
+        ner.train(train, whole(split.dev), nested=nested, context=False, **RECIPES[recipe]).save(
+            folder
+        )
     return ner.load(folder)
 
 

@@ -32,7 +32,7 @@ ENGLISH, MULTILINGUAL = (
 )
 # Settings are fixed, so that no method gains from a search of its own.
 TAGGERS: dict[str, dict[str, Any]] = {
-    "features": {"encoder": None, "l2": 0.1, "plain_fit": True},
+    "features": {"encoder": None, "l2": 0.1, "context": False, "plain_fit": True},
     "frozen": {
         "encoder": ENGLISH,
         "l2": 1.0,

@@ -62,6 +62,7 @@ def test_the_encoder_of_t5(tmp_path):
     ("options", "settings"),
     [
         ({"word_features": True, "freeze_encoder": True}, {"context_words": 200}),
+        ({"word_features": True}, {"carries_names": True}),
         ({"pooling": "mean", "layers": [1], "head": "softmax"}, {"units": "characters"}),
         ({"pooling": "max", "constrained": False}, {"known_words": pack_vocabulary(WORDS)}),
         ({"labels": labels_of("bioes", "AB")}, {"units": "parts", "split_sentences": False}),

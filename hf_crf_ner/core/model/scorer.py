@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,6 +16,7 @@ from hf_crf_ner.core.encoders.kinds import main_encoder
 from hf_crf_ner.core.model.forward import batch_of, emissions_of, head_of
 from hf_crf_ner.core.model.processor import CrfNerProcessor, Row, rows_in_context, rows_of
 from hf_crf_ner.core.runtime import evaluation_mode, fork_safe_threads, within_memory
+from hf_crf_ner.core.tagging.carrying import with_names_carried
 from hf_crf_ner.core.tagging.scorer import CaseWatch, Posteriors
 from hf_crf_ner.core.text.arrays import batches_by_length
 from hf_crf_ner.core.text.example import Example
@@ -66,6 +68,12 @@ class TorchScorer:
 
     def posteriors(self, sentences: Sequence[Example], *, hints: bool = False) -> Posteriors:
         check_types((span.label for sentence in sentences for span in sentence.spans), self.tagset)
+        read = partial(self._read, hints=hints)
+        if self.model.config.carries_names:
+            return with_names_carried(read, sentences)
+        return read(sentences)
+
+    def _read(self, sentences: Sequence[Example], hints: bool) -> Posteriors:
         groups = self.batches(sentences)
         batches = (
             self._posterior(rows, [sentences[place] for place in places], hints)

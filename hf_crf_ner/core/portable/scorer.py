@@ -1,6 +1,7 @@
 """An export's files as a `Scorer`."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from hf_crf_ner.core.portable.encoders import (
 from hf_crf_ner.core.portable.heads import portable_head
 from hf_crf_ner.core.portable.settings import WEIGHTS, Settings, read_settings
 from hf_crf_ner.core.portable.transformer import TransformerPart
+from hf_crf_ner.core.tagging.carrying import with_names_carried
 from hf_crf_ner.core.tagging.scorer import CaseWatch, Posteriors
 from hf_crf_ner.core.text.arrays import Floats, batches_by_length
 from hf_crf_ner.core.text.example import Example, context_groups
@@ -53,6 +55,12 @@ class PortableScorer:
 
     def posteriors(self, sentences: Sequence[Example], *, hints: bool = False) -> Posteriors:
         check_types((span.label for sentence in sentences for span in sentence.spans), self.tagset)
+        read = partial(self._read, hints=hints)
+        if self._settings.carries_names:
+            return with_names_carried(read, sentences)
+        return read(sentences)
+
+    def _read(self, sentences: Sequence[Example], hints: bool) -> Posteriors:
         words = list(map(self._as_read, sentences))
         pieces = self._parts[0].pieces(words)
         groups = context_groups(sentences, self._settings.context_words)

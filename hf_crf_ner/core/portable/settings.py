@@ -21,6 +21,7 @@ class Settings(NamedTuple):
     padding_id: int | None  # None without a transformer.
     # The rest are as in `CrfNerConfig`.
     redaction_threshold: float | None
+    carries_names: bool
     constrained: bool
     nesting_depth: int
     pooling: str

@@ -261,8 +261,8 @@ def _limits(config: CrfNerConfig) -> Iterator[str]:
         yield "Probabilities were calibrated on dev data, and hold only for text like it."
     else:
         yield "Probabilities are the model's own and uncalibrated."
-    if config.context_words:
-        yield "It reads each sentence with its neighbours, so it does best on whole texts."
+    if config.context_words or config.carries_names:
+        yield "It reads each sentence with others of its text, so it does best on whole texts."
     if config.known_words is not None:
         yield "It reads every word that training did not show as unknown."
     if attributes_of(config) or config.units != "words":

@@ -1,5 +1,6 @@
 """One sentence or document with its entities."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -299,6 +300,11 @@ def with_predictions(example: Example, spans: Iterable[Span]) -> Example:
     assign(copy, "unknown", _NOTHING)
     assign(copy, "sources", ())
     return copy
+
+
+def documents_in(sentences: Sequence[Example]) -> list[range]:
+    """Runs of consecutive sentences of one document. A sentence that has none stands alone."""
+    return context_groups(sentences, sys.maxsize)
 
 
 def context_groups(sentences: Sequence[Example], limit: int) -> list[range]:

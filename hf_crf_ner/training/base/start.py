@@ -158,7 +158,7 @@ def _grown_config(
     config.id2label = dict(enumerate(labels))
     config.label2id = {tag: index for index, tag in enumerate(labels)}
     config.head, config.constrained = options.head, options.constrained
-    config.context_words = options.context_words
+    config.context_words, config.carries_names = options.context_words, False
     config.freeze_encoder &= not options.finetune
     # Even in flat data, a marked entity may lie inside one of an unmarked type.
     least = 2 if options.nested and plan.unmarked else 1

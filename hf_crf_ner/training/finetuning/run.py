@@ -66,13 +66,13 @@ class _OneDeviceArguments(TrainingArguments):
 
 
 def finetune(run: Run, fitted: Fitted | None) -> None:
-    """Train all of the run's model in place, from its frozen fit if it has one.
+    """Train all of the run's model in place, from `fitted` if the run `starts_from_fit`.
 
     With dev data, it ends at its best epoch.
     """
     model, processor, options, dev = run.tagger.model, run.tagger.processor, run.options, run.dev
     progress, processes = run.workspace.progress, run.workspace.processes
-    if fitted and starts_from_fit(run):
+    if fitted:
         fitted.weights.scaled(_STARTING_SCALE if options.base is None else 1).install(model)
     rows, dev_rows, usual = _TrainingRows(run, _costs(run, fitted)), _dev_rows(run), _schedule(run)
     shortcuts = Shortcuts(model, [*rows.undropped(), *dev_rows], options)
@@ -129,20 +129,18 @@ def _origin(run: Run, fitted: Fitted | None) -> list[Any]:
     return [digest, fitted and fitted.setting, options.plain_fit, [t.weight for t in run.targets]]
 
 
-def has_little_data(run: Run) -> bool:
-    """Only then does fine-tuning keep the frozen fit's aids. See docs/evidence/fine-tuning.md."""
-    usual = main_encoder(run.config).schedule
-    return usual is not None and usual.is_little(run.sentences)
+def keeps_aids(run: Run) -> bool:
+    return run.options.keeps_aids(main_encoder(run.config).schedule, run.sentences)
 
 
 def starts_from_fit(run: Run) -> bool:
-    """On more data, a new model does better with an untrained head."""
-    return run.options.fits_head and (run.options.base is not None or has_little_data(run))
+    """A new model that needs no aids does better with an untrained head."""
+    return run.options.fits_head and (run.options.base is not None or keeps_aids(run))
 
 
 def _costs(run: Run, fitted: Fitted | None) -> torch.Tensor | None:
     """The margins of the frozen fit, if fine-tuning keeps them."""
-    if fitted is None or run.options.plain_fit or not has_little_data(run):
+    if fitted is None or run.options.plain_fit or not keeps_aids(run):
         return None
     return tag_costs(tagset_of(run.config), lenient=fitted.setting.lenient)
 
@@ -152,7 +150,7 @@ def _schedule(run: Run) -> Schedule:
     assert kind.schedule is not None
     if options.base is not None:
         return _gentler(kind.schedule)
-    if not (kind.has_layers and has_little_data(run)):
+    if not (kind.has_layers and keeps_aids(run)):
         return kind.schedule
     # The changes of all the layers add up, so the fewer of them learn, the faster each one may.
     layers = options.finetune_layers or len(stack_of(run.tagger.model.encoder)) or _USUAL_DEPTH
@@ -191,7 +189,7 @@ def _arguments(
         args = copy.copy(options.args)
         args.seed, args.remove_unused_columns = options.seed, False
         return args
-    sentences = usual.small_batch_size if has_little_data(run) else usual.batch_size
+    sentences = usual.small_batch_size if usual.is_little(run.sentences) else usual.batch_size
     wanted = max(round(sentences * len(rows) / rows.sentences), 1)  # Fewer rows, with context.
     batch_size = options.batch_size or math.ceil(wanted / processes.size) * processes.size
     if batch_size % processes.size:

@@ -14,7 +14,7 @@ from hf_crf_ner.core.text.tagset import TagSet
 from hf_crf_ner.data.parts import Data
 from hf_crf_ner.training.base.unmarked import PartlyMarked
 from hf_crf_ner.training.distributed import Processes
-from hf_crf_ner.training.finetuning.run import finetune
+from hf_crf_ner.training.finetuning.run import finetune, starts_from_fit
 from hf_crf_ner.training.folds.assignment import Fold, assign_folds
 from hf_crf_ner.training.folds.options import APPLICABLE, FoldOptions, data_used
 from hf_crf_ner.training.frozen.fit import Fitted, final_tolerance, fit_folds
@@ -56,10 +56,10 @@ def out_of_fold(data: Data, given: Mapping[str, Any]) -> list[HeldOut]:
         # Word features that only held-out words have keep a weight of zero, so nothing leaks.
         run, _ = started(parts.train, None, request, workspace)
         fits = fit_folds(run, folds, final_tolerance(run.options))
-        results = []
+        needs_fits, results = not run.options.finetune or starts_from_fit(run), []
         with progress.bar("Folds", len(folds)) as bar:
             for fold in folds:
-                results.append(_held_out(run, fold, next(fits) if options.fits_head else None))
+                results.append(_held_out(run, fold, next(fits) if needs_fits else None))
                 bar.update()
         fits.close()
     return results

@@ -6,8 +6,8 @@ import torch
 
 from hf_crf_ner import CRF
 from hf_crf_ner.core.crf.chain import posterior_of
+from hf_crf_ner.core.decoding.numpy_passes import messages_of
 from hf_crf_ner.core.decoding.posterior import Posterior
-from hf_crf_ner.core.portable.heads import messages_of
 from hf_crf_ner.core.text.tagset import TagSet
 from tests.oracles import Enumeration, labels_of
 

@@ -241,6 +241,17 @@ def test_on_much_data_finetuning_has_none_of_the_frozen_fits_aids(bert, monkeypa
     assert "aims" not in trainer.data_collator([trainer.train_dataset[0]])
 
 
+def test_a_few_layers_keep_those_aids_on_any_data(bert, monkeypatch):
+    seen = []
+    monkeypatch.setattr(finetuning, "_run", lambda trainer, *_: seen.append(trainer))
+    monkeypatch.setattr(finetuning.Schedule, "is_little", lambda *_: False)
+    ner.train(TRAIN, encoder=bert, finetune=True, finetune_layers=1)
+    [trainer] = seen
+    assert trainer.model.config.pooling == "mean"
+    assert trainer.model.crf.transitions.any()
+    assert "aims" in trainer.data_collator([trainer.train_dataset[0]])
+
+
 def test_the_model_without_finetuning_is_kept_if_dev_prefers_it(bert, capsys):
     same = {"encoder": bert, "word_features": False}
     frozen = ner.train(TRAIN, DEV, **same)
