@@ -66,16 +66,14 @@ def _top(layers: int, epochs: int, rate: str, l2: float, word_l2: float) -> str:
 
 
 _FINE_TUNED_RUNS = dict.fromkeys((*CROSSNER, "sec"), _FINE_TUNED) | {
-    "wnut": "--encoder {encoder} --finetune",
     "anem": _top(8, 6, "1e-4", 1, 0.05),
-    "spanish": _top(4, 2, "2e-4", 3, 5),
-    "dutch": _top(4, 2, "2e-4", 1, 1.5) + " --batch-size 32",
+    "spanish": _top(4, 1, "2e-4", 3, 5),
+    "dutch": _top(4, 1, "2e-4", 1, 1.5) + " --batch-size 32",
     "archaeology": _top(4, 1, "2e-4", 0.3, 0.5) + " --batch-size 32",
     "ncbi": _top(4, 3, "2e-4", 1, 1.5),
 }
 _LARGE_RUNS = dict.fromkeys(CROSSNER, f"{_FINE_TUNED_LARGE} --epochs 5") | {
     "wnut": f"{_FINE_TUNED_LARGE} --learning-rate 1e-4 --epochs 2",
-    "spanish": _FROZEN_LARGE,
     "dutch-documents": _FROZEN_LARGE,
 }
 # In these runs, dev decides on context and on carrying names. The others have `--no-context`.
@@ -95,6 +93,10 @@ TAGGERS = {
     "frozen": Tagger("Frozen encoder", (_FROZEN,), tuple(CORPORA)),
     "fine-tuned": Tagger("Fine-tuned encoder", (), tuple(_FINE_TUNED_RUNS), _FINE_TUNED_RUNS),
     "large": Tagger("Large encoder", (), tuple(_LARGE_RUNS), _LARGE_RUNS),
+    "plain": Tagger("A plain fit", (f"{_FROZEN} --plain-fit",), ("sec",)),
+    "plain-all": Tagger(
+        "The same on all layers", (f"{_FROZEN} --plain-fit --layers all",), ("sec",)
+    ),
     "lookup": Tagger("Lookup tables", ("--encoder hash --min-frequency 10",), _ABLATED),
     "no-shape": Tagger("No shape", ("--encoder hash --attributes norm,prefix,suffix",), _ABLATED),
     "no-suffix": Tagger(
@@ -103,7 +105,8 @@ TAGGERS = {
     "norm": Tagger("The word alone", ("--encoder hash --attributes norm",), _ABLATED),
 }
 _VARIANTS = ["lookup", "no-shape", "no-suffix", "norm"]
-_MAIN = [name for name in TAGGERS if name not in _VARIANTS]
+_PLAIN = ["plain", "plain-all"]
+_MAIN = [name for name in TAGGERS if name not in _VARIANTS + _PLAIN]
 _ABLATION = ["hash", *_VARIANTS]
 
 # The best of the hash and lookup variants in the authors' metric files:
@@ -189,6 +192,7 @@ def tables() -> dict[str, str]:
         "further": table(
             header(FROM_FILES), ours(["features", "frozen", "fine-tuned", "large"], FROM_FILES)
         ),
+        "sec": table(header(["sec"]), ours(["frozen", *_PLAIN], ["sec"])),
         "ablation": table(header(_ABLATED), ours(_ABLATION, _ABLATED)),
     }
 

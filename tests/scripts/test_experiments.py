@@ -77,7 +77,7 @@ def test_the_benchmark_keeps_the_candidate_that_is_best_on_dev(tmp_path, monkeyp
     model, path = tmp_path / "toy", tmp_path / "toy.json"
     for candidates in "a", "ab", "abc":  # Each call resumes the one before.
         tagger = benchmark.Tagger("Toy", tuple(candidates))
-        benchmark.try_candidates(tagger, benchmark.CORPORA["wnut"], None, path)
+        benchmark.try_candidates(tagger, "wnut", None, path)
     result = json.loads(path.read_text())
 
     assert trained == ["a", "b", "c"]

@@ -9,8 +9,10 @@ import numpy as np
 from transformers import set_seed
 
 from hf_crf_ner.core.decoding.posterior import Posterior
+from hf_crf_ner.core.encoders.kinds import kind_named
 from hf_crf_ner.core.tagging.scorer import Posteriors
 from hf_crf_ner.core.text.example import Example
+from hf_crf_ner.core.text.segmentation import Segmentation
 from hf_crf_ner.core.text.tagset import TagSet
 from hf_crf_ner.data.splitting import Split
 from hf_crf_ner.scoring.matching import TrainingMemory
@@ -18,6 +20,7 @@ from hf_crf_ner.scoring.significance import sentence_counts
 from hf_crf_ner.training.base.unmarked import PartlyMarked
 from hf_crf_ner.training.frozen.inputs import fitting_device
 from hf_crf_ner.training.frozen.weights import HeadWeights
+from hf_crf_ner.training.options import Options
 from hf_crf_ner.training.recipe import trained
 from hf_crf_ner.training.request import Request
 from hf_crf_ner.training.run import Run
@@ -72,15 +75,23 @@ def perform(
     start = time.perf_counter()
     set_seed(request.options.seed)
     # Dev picks no epoch, so that every head gets the same updates. Nor can it then choose word
-    # features, as it mostly does on little data, so every new pretrained model gets them.
-    if (options := request.options).finetune and options.fits_head and options.base is None:
-        request = request._replace(options=replace(options, word_features=True))
+    # features, as it mostly does, so they are on wherever `train` would let dev choose them.
+    if _may_have_features(request.options, data.train):
+        request = request._replace(options=replace(request.options, word_features=True))
     done = trained(data.train, data.dev if run.regime == FROZEN else None, request, workspace)
     seconds, outcomes = time.perf_counter() - start, {}
     for head in run.heads:
         done.config.constrained = head != SOFTMAX
         outcomes[head] = {"seconds": round(seconds, 1), **_test(done, data)}
     return outcomes
+
+
+def _may_have_features(options: Options, train: Sequence[Example]) -> bool:
+    """Whether this fine-tunes a new pretrained model that keeps the aids of its frozen fit."""
+    if not (options.finetune and options.fits_head and options.base is None):
+        return False
+    sentences = SegmentedData(train, Segmentation()).sentences
+    return options.keeps_aids(kind_named(options.encoder).schedule, sentences)
 
 
 def _held_out(run: Run, examples: Sequence[Example]) -> tuple[SegmentedData, Posteriors]:
