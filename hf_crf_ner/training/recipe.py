@@ -85,6 +85,7 @@ def train(data: Data, dev: Data | None = None, **options: Any) -> Tagger:
     """
     request = checked_request(options)
     chosen = request.options
+    request = request._replace(may_carry=request.given.context is not False)
     with open_workspace(chosen, *join(chosen.wanted_device)) as workspace:
         parts = read_parts(data, dev, chosen)
         if isinstance(data, str | os.PathLike):
@@ -95,8 +96,7 @@ def train(data: Data, dev: Data | None = None, **options: Any) -> Tagger:
             raise NerError(
                 "A threshold is chosen on dev data; give `dev`, or the `threshold` itself."
             )
-        may_carry = request.given.context is not False
-        tagger = trained(parts.train, parts.dev, request, workspace, may_carry=may_carry).tagger
+        tagger = trained(parts.train, parts.dev, request, workspace).tagger
     record_source(tagger.model.config, parts)
     if machine_dev and parts.dev is None:
         record_scores(tagger.model.config, "dev", tagger.evaluate(machine_dev, parts.train))
@@ -126,8 +126,6 @@ def trained(
     dev: Sequence[Example] | None,
     request: Request,
     workspace: Workspace,
-    *,
-    may_carry: bool = False,
 ) -> Run:
     """All the stages. The run's tagger is then ready to save."""
     check_gold(dev or ())
@@ -135,7 +133,7 @@ def trained(
     learn = _finetuned_or_frozen if dev and options.finetune and options.fits_head else _learnt
     run, fitted, on_dev = learn(examples, dev, request, workspace)
     _describe_on_card(run, fitted)
-    _tune(run, carry_names_if_better(run, on_dev) if on_dev and may_carry else on_dev)
+    _tune(run, on_dev)
     if isinstance(base := request.options.base, Tagger) and run.options.recall is None:
         keep_redaction(base.model.config, run.config)
     return run
@@ -153,11 +151,14 @@ def _learnt(
     if not run.options.finetune:
         fitted = fitted or fit_head(run)
         fitted.weights.install(run.tagger.model)
-        return _Learnt(run, fitted, fitted.held_out)
-    fitted = (fitted or start or fit_head(run)) if starts_from_fit(run) else None
-    workspace.release()
-    finetune(run, fitted)
-    on_dev = run.scorer.posteriors(run.dev.sentences).kept() if run.dev else None
+        on_dev = fitted.held_out
+    else:
+        fitted = (fitted or start or fit_head(run)) if starts_from_fit(run) else None
+        workspace.release()
+        finetune(run, fitted)
+        on_dev = run.scorer.posteriors(run.dev.sentences).kept() if run.dev else None
+    if on_dev and request.may_carry:
+        on_dev = carry_names_if_better(run, on_dev)
     return _Learnt(run, fitted, on_dev)
 
 

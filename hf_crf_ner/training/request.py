@@ -30,6 +30,7 @@ class Request(NamedTuple):
     options: Options
     given: Options  # As the caller gave them.
     names_encoder: bool  # If not, the encoder is chosen by the language of the data.
+    may_carry: bool = False  # Whether dev decides on carrying names. Only `train` asks for it.
 
     def without_base(self, encoder: Any) -> Options:
         """The options for a new model on `encoder`, less those that cannot apply to it."""

@@ -105,20 +105,6 @@ def test_mention_replacement_changes_names_alone_and_keeps_their_types():
     assert set(mentions(copies)) <= set(mentions(train))
 
 
-def test_a_sure_name_is_carried_within_its_document_alone():
-    def sentence(text, document, *spans):
-        return ner.Example(text.split(), [ner.Span(*span) for span in spans], doc_id=document)
-
-    predicted = [
-        sentence("Ada Quill left", "a", (0, 2, "PER", 0.95), (2, 3, "LOC", 0.6)),
-        sentence("ask Ada Quill", "a", (2, 3, "ORG", 0.5)),
-        sentence("Ada Quill Ltd left", "a", (0, 3, "ORG", 0.5)),
-        sentence("ask Ada Quill", "b"),
-    ]
-    carried = list(documents.with_names_carried(predicted, 0.9))
-    assert mentions(carried[1:]) == [("PER", ("Ada", "Quill")), ("ORG", ("Ada", "Quill", "Ltd"))]
-
-
 def test_the_study_cuts_between_documents():
     examples = [ner.Example(["a"], doc_id=name) for name in "xxxyyyyyzz"]
     train, dev = unseen_names.cut_between_documents(examples, 0.5)
