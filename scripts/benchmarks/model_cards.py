@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 from scripts.benchmarks.corpora import CORPORA
-from scripts.benchmarks.unseen_entities import MODELS, RESULTS
+from scripts.benchmarks.unseen_entities import MODELS, RESULTS, all_options
 from scripts.experiments.doc_tables import CHECKOUT
 
 CARDS = CHECKOUT / "model_cards"
@@ -29,6 +29,11 @@ def keep(name: str, model: Path, line: str) -> None:
     (CARDS / f"{name}.md").write_text(f"{card}\n{rebuild}")
 
 
+def keep_from_benchmark(name: str, corpus: str, run: str) -> None:
+    options = all_options(json.loads((RESULTS / f"{run}.json").read_text())["options"], run)
+    keep(name, MODELS / run, f"train {CORPORA[corpus].name} {options}")
+
+
 def main() -> None:
     argparse.ArgumentParser(description=__doc__.splitlines()[0]).parse_args()
     CARDS.mkdir(exist_ok=True)
@@ -37,8 +42,7 @@ def main() -> None:
         subprocess.run(command, check=True)
     keep("finance", model, FINANCE)
     for name, (corpus, tagger) in FROM_BENCHMARK.items():
-        options = json.loads((RESULTS / f"{corpus}-{tagger}.json").read_text())["options"]
-        keep(name, MODELS / f"{corpus}-{tagger}", f"train {CORPORA[corpus].name} {options}")
+        keep_from_benchmark(name, corpus, f"{corpus}-{tagger}")
 
 
 if __name__ == "__main__":

@@ -74,6 +74,7 @@ _FINE_TUNED_RUNS = dict.fromkeys((*CROSSNER, "sec"), _FINE_TUNED) | {
 }
 _LARGE_RUNS = dict.fromkeys(CROSSNER, f"{_FINE_TUNED_LARGE} --epochs 5") | {
     "wnut": f"{_FINE_TUNED_LARGE} --learning-rate 1e-4 --epochs 2",
+    "spanish": _FROZEN_LARGE,
     "dutch-documents": _FROZEN_LARGE,
 }
 # In these runs, dev decides on context and on carrying names. The others have `--no-context`.
@@ -130,9 +131,13 @@ def measure_peer(name: str, corpus: Corpus, data: Path | None, model: Path) -> d
     return {part: _kept(figures) for part, figures in scores.items()}
 
 
+def all_options(options: str, run: str) -> str:
+    return options if run.startswith(_USING_DOCUMENTS) else f"--no-context {options}"
+
+
 def measure(options: str, corpus: Corpus, data: Path | None, model: Path) -> dict[str, Any]:
-    alone = [] if model.name.startswith(_USING_DOCUMENTS) else ["--no-context"]
-    line = ["train", *corpus.flags(data), *alone, *shlex.split(options), "-o", str(model)]
+    flags = shlex.split(all_options(options, model.name))
+    line = ["train", *corpus.flags(data), *flags, "-o", str(model)]
     subprocess.run([sys.executable, "-m", "hf_crf_ner", *line], check=True)
     config = json.loads((model / "config.json").read_text())
     summary = config["training_summary"]
