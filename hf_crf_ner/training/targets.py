@@ -15,7 +15,6 @@ from torch import Tensor, nn
 
 from hf_crf_ner.core.crf.heads import Head
 from hf_crf_ner.core.decoding.posterior import Posterior
-from hf_crf_ner.core.text.schemes import parse_tag
 from hf_crf_ner.core.text.tagset import IGNORED, TagSet
 
 # The margins by which a word's true type must win, inside an entity and outside all of them.
@@ -68,7 +67,7 @@ def tag_costs(tagset: TagSet, *, lenient: bool = False) -> Tensor:
 
     `lenient` costs spare the words outside entities, some of which may be names that were missed.
     """
-    labels, invented = [parse_tag(tag).label for tag in tagset.labels], 0 if lenient else _INVENTED
+    labels, invented = tagset.type_of, 0 if lenient else _INVENTED
     margins = torch.tensor([_MISTAKEN if label else invented for label in labels])
     return margins[:, None] * torch.tensor([[a != b for b in labels] for a in labels])
 

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from hf_crf_ner.core.crf.numba_vectors import LANES
 from hf_crf_ner.core.text.arrays import Integers, Mask
-from hf_crf_ner.core.text.schemes import parse_tag
 from hf_crf_ner.core.text.tagset import TagSet
 
 # Indices are unsigned, because Numba checks a signed one for being negative at each use.
@@ -44,7 +43,7 @@ class Layout(NamedTuple):
 @lru_cache(maxsize=8)
 def layout_of(tagset: TagSet, constrained: bool) -> tuple[Layout, Mask]:
     """The layout, and the forbidden cells of the table of steps."""
-    edge, types = len(tagset), [parse_tag(label).label for label in tagset.labels]
+    edge, types = len(tagset), tagset.type_of
     order = np.lexsort((np.array(types), tagset.end, ~tagset.start))
     padded = np.pad(order, (0, -edge % LANES), constant_values=edge)
     cells = padded[:, None] * (edge + 1) + padded

@@ -9,7 +9,6 @@ from hf_crf_ner.core.decoding.arrangement import Arrangement
 from hf_crf_ner.core.text.arrays import Floats, Mask
 from hf_crf_ner.core.text.errors import NerError
 from hf_crf_ner.core.text.example import Example
-from hf_crf_ner.core.text.schemes import parse_tag
 from hf_crf_ner.core.text.spans import Entity, Span
 from hf_crf_ner.core.text.tagset import TagSet
 from hf_crf_ner.core.text.words import split_words
@@ -73,7 +72,7 @@ def allowed_tags(presets: Sequence[Sequence[Span]], width: int, tagset: TagSet) 
 
 def hint_scores(sentences: Sequence[Example], tagset: TagSet, width: int) -> Floats:
     """(words, `width`), packed: what to add to the emissions, if the sentences' spans are hints."""
-    types = np.array([parse_tag(label).label for label in tagset.labels])
+    types = np.array(tagset.type_of)
     scores, first = np.zeros((sum(len(s.words) for s in sentences), len(tagset))), 0
     for sentence in sentences:
         for span in sentence.spans:

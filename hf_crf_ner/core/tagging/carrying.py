@@ -16,7 +16,6 @@ from hf_crf_ner.core.decoding.numpy_passes import messages_of
 from hf_crf_ner.core.decoding.posterior import Messages, Posterior
 from hf_crf_ner.core.tagging.scorer import Posteriors
 from hf_crf_ner.core.text.example import Example, documents_in
-from hf_crf_ner.core.text.schemes import parse_tag
 from hf_crf_ner.core.text.spans import Span
 
 _FOUND = 0.5  # The raw probability from which a span speaks for the other mentions of its words.
@@ -55,7 +54,7 @@ def carried(alone: Posteriors, sentences: Sequence[Example]) -> Posteriors:
     found = alone.rows(lambda batch: batch.above(_FOUND))
     supports: list[list[_Support]] = [[] for _ in sentences]
     for document in documents_in(sentences):
-        words = {place: tuple(sentences[place].words) for place in document}
+        words = {place: sentences[place].words for place in document}
         spans = {_Mention(place, s.start, s.end): s for place in document for s in found[place]}
         for mentions in _mentions_by_name(words, spans):
             for place, support in _supports(mentions, spans):
@@ -114,7 +113,7 @@ def _supported(batch: Posterior, rows: Sequence[Sequence[_Support]]) -> Posterio
     if not any(rows):
         return batch
     old, changed = batch.messages, np.array(list(map(bool, rows)))
-    types = np.array([parse_tag(tag).label for tag in batch.tagset.labels])
+    types = np.array(batch.tagset.type_of)
     unary = old.unary.copy()
     for first, row in zip((old.lengths.cumsum() - old.lengths).tolist(), rows, strict=True):
         for start, end, label, share in row:

@@ -36,7 +36,8 @@ class TagSet:
         tags = _parse(labels)
         self.labels = tuple(map(str, labels))
         self.ids = {label: index for index, label in enumerate(self.labels)}
-        self.types = tuple(dict.fromkeys(tag.label for tag in tags if tag.label))
+        self.type_of = tuple(tag.label for tag in tags)  # For each tag. That of `O` is empty.
+        self.types = tuple(dict.fromkeys(filter(None, self.type_of)))
         check_entity_types(self.types)
         self.scheme = scheme_of_prefixes({tag.prefix for tag in tags})
         first, inner, last, single = SCHEMES[self.scheme]
