@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 from scripts.benchmarks.corpora import CORPORA
-from scripts.benchmarks.unseen_entities import MODELS, RESULTS, all_options
+from scripts.benchmarks.unseen_entities import MODELS, RESULTS
 from scripts.experiments.doc_tables import CHECKOUT
 
 CARDS = CHECKOUT / "model_cards"
@@ -30,7 +30,7 @@ def keep(name: str, model: Path, line: str) -> None:
 
 
 def keep_from_benchmark(name: str, corpus: str, run: str) -> None:
-    options = all_options(json.loads((RESULTS / f"{run}.json").read_text())["options"], run)
+    options = json.loads((RESULTS / f"{run}.json").read_text())["options"]
     keep(name, MODELS / run, f"train {CORPORA[corpus].name} {options}")
 
 

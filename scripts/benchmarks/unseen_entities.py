@@ -16,8 +16,8 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -37,19 +37,22 @@ KEPT_SCORES = ("strict_precision", "strict_recall", "strict_f1", "unseen_f1")
 @dataclass(frozen=True)
 class Tagger:
     title: str
-    candidates: tuple[str, ...] = ()  # Options of `train`, of which dev picks one.
-    corpora: tuple[str, ...] = tuple(BUILT_IN)
-    own: dict[str, str] = field(default_factory=dict)  # Options for one corpus, by its key.
+    runs: dict[str, list[str]]  # For each corpus, options of `train`, of which dev picks one.
 
     def options(self, key: str) -> Iterator[str]:
         corpus = CORPORA[key]
         encoder = ENCODERS[corpus.language]
-        for candidate in (self.own[key],) if self.own else self.candidates:
+        for candidate in self.runs[key]:
             options = candidate.format(encoder=encoder, large=encoder.replace("base", "large"))
             options += " --decoder threshold"
             if corpus.config == "documents" and "hash" in options:
                 options += " --batch-size 1"  # An article has about as many words as 55 sentences.
             yield options
+
+
+def _alone(corpora: Iterable[str], *candidates: str) -> dict[str, list[str]]:
+    """Runs that read each example alone. In the others, dev decides whether to use documents."""
+    return {key: [f"--no-context {options}" for options in candidates] for key in corpora}
 
 
 _ABLATED = "wnut", "anem"
@@ -59,55 +62,63 @@ _FROZEN_LARGE = "--encoder {large} --scheme bioes --l2 1 --word-l2 5"
 _FINE_TUNED_LARGE = "--encoder {large} --finetune --finetune-layers 12"
 
 
-def _top(layers: int, epochs: int, rate: str, l2: float, word_l2: float) -> str:
+def _top(
+    layers: int, epochs: int, rate: str, l2: float, word_l2: float, encoder: str = "{encoder}"
+) -> str:
     """A schedule short enough for a CPU, with the penalties that dev chose for the frozen row."""
     schedule = f"--finetune-layers {layers} --epochs {epochs} --learning-rate {rate}"
-    return f"{_FINE_TUNED} {schedule} --word-features --l2 {l2:g} --word-l2 {word_l2:g}"
+    penalties = f"--word-features --l2 {l2:g} --word-l2 {word_l2:g}"
+    return f"{_FINE_TUNED.format(encoder=encoder)} {schedule} {penalties}"
 
 
-_FINE_TUNED_RUNS = dict.fromkeys((*CROSSNER, "sec"), _FINE_TUNED) | {
-    "anem": _top(8, 6, "1e-4", 1, 0.05),
-    "spanish": _top(4, 1, "2e-4", 3, 5),
-    "dutch": _top(4, 1, "2e-4", 1, 1.5) + " --batch-size 32",
-    "archaeology": _top(4, 1, "2e-4", 0.3, 0.5) + " --batch-size 32",
-    "ncbi": _top(4, 3, "2e-4", 1, 1.5),
+_FINE_TUNED_RUNS = {
+    **_alone([*CROSSNER, "sec"], _FINE_TUNED),
+    **_alone(["anem"], _top(8, 6, "1e-4", 1, 0.05)),
+    **_alone(["spanish"], _top(4, 1, "2e-4", 3, 5)),
+    **_alone(["dutch"], _top(4, 1, "2e-4", 1, 1.5) + " --batch-size 32"),
+    **_alone(["archaeology"], _top(4, 1, "2e-4", 0.3, 0.5) + " --batch-size 32"),
+    "ncbi": [_top(4, 3, "2e-4", 1, 1.5)],
 }
-_LARGE_RUNS = dict.fromkeys(CROSSNER, f"{_FINE_TUNED_LARGE} --epochs 5") | {
-    "wnut": f"{_FINE_TUNED_LARGE} --learning-rate 1e-4 --epochs 2",
-    "spanish": _FROZEN_LARGE,
-    "dutch-documents": _FROZEN_LARGE,
-}
-# In these runs, dev decides on context and on carrying names. The others have `--no-context`.
-_USING_DOCUMENTS = "ncbi-fine-tuned", "dutch-documents-large"
-TAGGERS = {
-    "crfsuite": Tagger("CRFsuite"),
-    "spacy": Tagger("spaCy"),
-    "features": Tagger(
-        "Word features", ("--encoder none", "--encoder none --scheme bioes"), tuple(CORPORA)
+_LARGE_RUNS = {
+    **_alone(CROSSNER, f"{_FINE_TUNED_LARGE} --epochs 5"),
+    **_alone(
+        ["wnut"],
+        f"{_FINE_TUNED_LARGE} --learning-rate 1e-4 --epochs 2",
+        "--encoder {large} --finetune --learning-rate 3e-5 --epochs 2",
     ),
-    "hash": Tagger("Hash encoder", ("--encoder hash",)),
+    **_alone(["anem"], _top(12, 3, "1e-4", 1, 0.05, "{large}")),
+    **_alone(["spanish"], _FROZEN_LARGE, _top(4, 1, "1e-4", 1, 5, "{large}")),
+    "dutch-documents": [_FROZEN_LARGE],
+}
+_HASH = "--encoder hash"
+PEERS = {"crfsuite": "CRFsuite", "spacy": "spaCy"}
+TAGGERS = {
+    **{name: Tagger(title, _alone(BUILT_IN)) for name, title in PEERS.items()},
+    "features": Tagger(
+        "Word features", _alone(CORPORA, "--encoder none", "--encoder none --scheme bioes")
+    ),
+    "hash": Tagger("Hash encoder", _alone(BUILT_IN, _HASH)),
     "both": Tagger(
         "Hash encoder and word features",
-        ("--encoder hash --word-features",),
-        ("dutch", "archaeology", "sec"),
+        _alone(["dutch", "archaeology", "sec"], f"{_HASH} --word-features"),
     ),
-    "frozen": Tagger("Frozen encoder", (_FROZEN,), tuple(CORPORA)),
-    "fine-tuned": Tagger("Fine-tuned encoder", (), tuple(_FINE_TUNED_RUNS), _FINE_TUNED_RUNS),
-    "large": Tagger("Large encoder", (), tuple(_LARGE_RUNS), _LARGE_RUNS),
-    "plain": Tagger("A plain fit", (f"{_FROZEN} --plain-fit",), ("sec",)),
+    "frozen": Tagger("Frozen encoder", _alone(CORPORA, _FROZEN)),
+    "fine-tuned": Tagger("Fine-tuned encoder", _FINE_TUNED_RUNS),
+    "large": Tagger("Large encoder", _LARGE_RUNS),
+    "plain": Tagger("A plain fit", _alone(["sec"], f"{_FROZEN} --plain-fit")),
     "plain-all": Tagger(
-        "The same on all layers", (f"{_FROZEN} --plain-fit --layers all",), ("sec",)
+        "The same on all layers", _alone(["sec"], f"{_FROZEN} --plain-fit --layers all")
     ),
-    "lookup": Tagger("Lookup tables", ("--encoder hash --min-frequency 10",), _ABLATED),
-    "no-shape": Tagger("No shape", ("--encoder hash --attributes norm,prefix,suffix",), _ABLATED),
+    "lookup": Tagger("Lookup tables", _alone(_ABLATED, f"{_HASH} --min-frequency 10")),
+    "no-shape": Tagger("No shape", _alone(_ABLATED, f"{_HASH} --attributes norm,prefix,suffix")),
     "no-suffix": Tagger(
-        "No shape or suffix", ("--encoder hash --attributes norm,prefix",), _ABLATED
+        "No shape or suffix", _alone(_ABLATED, f"{_HASH} --attributes norm,prefix")
     ),
-    "norm": Tagger("The word alone", ("--encoder hash --attributes norm",), _ABLATED),
+    "norm": Tagger("The word alone", _alone(_ABLATED, f"{_HASH} --attributes norm")),
 }
 _VARIANTS = ["lookup", "no-shape", "no-suffix", "norm"]
 _PLAIN = ["plain", "plain-all"]
-_MAIN = [name for name in TAGGERS if name not in _VARIANTS + _PLAIN]
+_MAIN = [*PEERS, "features", "hash", "both", "frozen", "fine-tuned", "large"]
 _ABLATION = ["hash", *_VARIANTS]
 
 # The best of the hash and lookup variants in the authors' metric files:
@@ -131,13 +142,8 @@ def measure_peer(name: str, corpus: Corpus, data: Path | None, model: Path) -> d
     return {part: _kept(figures) for part, figures in scores.items()}
 
 
-def all_options(options: str, run: str) -> str:
-    return options if run.startswith(_USING_DOCUMENTS) else f"--no-context {options}"
-
-
 def measure(options: str, corpus: Corpus, data: Path | None, model: Path) -> dict[str, Any]:
-    flags = shlex.split(all_options(options, model.name))
-    line = ["train", *corpus.flags(data), *flags, "-o", str(model)]
+    line = ["train", *corpus.flags(data), *shlex.split(options), "-o", str(model)]
     subprocess.run([sys.executable, "-m", "hf_crf_ner", *line], check=True)
     config = json.loads((model / "config.json").read_text())
     summary = config["training_summary"]
@@ -213,9 +219,9 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.taggers:
         tagger = TAGGERS[name]
-        for key in filter(tagger.corpora.__contains__, corpora):
+        for key in filter(tagger.runs.__contains__, corpora):
             corpus, path = CORPORA[key], RESULTS / f"{key}-{name}.json"
-            if tagger.candidates or tagger.own:
+            if name not in PEERS:
                 try_candidates(tagger, key, arguments.data, path)
             elif not path.exists():
                 _write(measure_peer(name, corpus, arguments.data, MODELS / path.stem), path)
