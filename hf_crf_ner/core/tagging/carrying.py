@@ -14,6 +14,7 @@ import numpy as np
 from hf_crf_ner.core.decoding.calibration import score_of
 from hf_crf_ner.core.decoding.numpy_passes import messages_of
 from hf_crf_ner.core.decoding.posterior import Messages, Posterior
+from hf_crf_ner.core.rules.rule_set import leftmost_longest
 from hf_crf_ner.core.tagging.scorer import Posteriors
 from hf_crf_ner.core.text.example import Example, documents_in
 from hf_crf_ner.core.text.spans import Span
@@ -78,17 +79,18 @@ def _mentions_by_name(
 ) -> list[list[_Mention]]:
     """Where each name that was found stands, if more than once. The leftmost longest one wins."""
     mentions: dict[_Name, list[_Mention]] = {sentences[p][start:end]: [] for p, start, end in found}
-    lengths = defaultdict[str, dict[int, None]](dict)  # By the first word, and longest first.
-    for name in sorted(mentions, key=len, reverse=True):
-        lengths[name[0]][len(name)] = None
+    lengths = defaultdict[str, set[int]](set)  # Of the names, by their first word.
+    for name in mentions:
+        lengths[name[0]].add(len(name))
     for place, words in sentences.items():
-        end = 0
-        for start, word in enumerate(words):
-            for length in lengths.get(word, ()) if start >= end else ():
-                if (name := words[start : start + length]) in mentions:
-                    end = start + len(name)
-                    mentions[name].append(_Mention(place, start, end))
-                    break
+        matches = (
+            Span(start, start + length, "name")
+            for start, word in enumerate(words)
+            for length in lengths.get(word, ())
+            if start + length <= len(words) and words[start : start + length] in mentions
+        )
+        for span in leftmost_longest(matches):
+            mentions[words[span.start : span.end]].append(_Mention(place, span.start, span.end))
     return [own for own in mentions.values() if len(own) > 1]
 
 
