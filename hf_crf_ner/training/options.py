@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from hf_crf_ner.core.encoders.options import HashEncoder, resolve_encoder
 from hf_crf_ner.core.format import HEADS, POOLINGS, UNITS
 from hf_crf_ner.core.text.errors import NerError
-from hf_crf_ner.core.text.example import CONTEXT_WORDS, Example
+from hf_crf_ner.core.text.example import CONTEXT_WORDS
 from hf_crf_ner.core.text.options import (
     CHECKED_LATER,
     COUNT,
@@ -36,7 +36,6 @@ from hf_crf_ner.tuning.options import DEFAULT_SEED, TuningOptions
 if TYPE_CHECKING:
     from transformers import TrainingArguments
 
-    from hf_crf_ner.core.encoders.interface import Schedule
     from hf_crf_ner.core.runtime import Device
     from hf_crf_ner.data.parts import Data
     from hf_crf_ner.tagger import Tagger
@@ -161,7 +160,7 @@ class Options(TuningOptions):
     layers: str | Sequence[int] | None = option(
         None,
         _LAYERS,
-        "the encoder's layers to read (default: upper half; last if fine-tuning on much data)",
+        "the encoder's layers to read (default: the upper half, in most runs)",
         MODEL_HEADING,
         needs=PRETRAINED,
     )
@@ -274,7 +273,7 @@ class Options(TuningOptions):
     learning_rate: float | None = option(
         None,
         POSITIVE,
-        "the encoder's learning rate (default: 5e-5, or up to 1e-4 on small data)",
+        "the encoder's learning rate (default: up to 1e-4, by the layers that learn)",
         _FINE_TUNING,
         needs=FINETUNING,
     )
@@ -339,14 +338,6 @@ class Options(TuningOptions):
     def fits_head(self) -> bool:
         """Whether there is a frozen fit. A new hash encoder has no states worth fitting to."""
         return self.base is not None or not isinstance(self.encoder, HashEncoder)
-
-    def keeps_aids(self, usual: "Schedule | None", sentences: Sequence[Example]) -> bool:
-        """Whether fine-tuning keeps the frozen fit's head, layers, margins and word features.
-
-        It needs them if it has few sentences, or if only some layers learn. The trials are in
-        docs/evidence/fine-tuning.md.
-        """
-        return self.finetune_layers is not None or bool(usual and usual.is_little(sentences))
 
     @property
     def overlaps(self) -> str:

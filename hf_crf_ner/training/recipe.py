@@ -30,7 +30,7 @@ from hf_crf_ner.training.base.start import base_run
 from hf_crf_ner.training.base.weighing import better_start
 from hf_crf_ner.training.context import carry_names_if_better, with_context_if_better
 from hf_crf_ner.training.distributed import join
-from hf_crf_ner.training.finetuning.run import finetune, keeps_aids, starts_from_fit
+from hf_crf_ner.training.finetuning.run import finetune, starts_from_fit
 from hf_crf_ner.training.frozen.fit import Fitted, fit_head
 from hf_crf_ner.training.noisy.origins import describe_origins, is_checked, with_origins
 from hf_crf_ner.training.noisy.weighing import weigh_labels
@@ -193,7 +193,7 @@ def _as_chosen_for(frozen: Run, request: Request) -> Request:
     options = request.options
     # A batch size that was given counts sentences, and context would make it count whole groups.
     context = bool(frozen.options.context) and options.batch_size is None and options.args is None
-    features = bool(frozen.config.word_features) and keeps_aids(replace(frozen, options=options))
+    features = bool(frozen.config.word_features) and replace(frozen, options=options).keeps_aids
     chosen: dict[str, Any] = {"context": context, "word_features": features}
     left_open = {name: value for name, value in chosen.items() if getattr(options, name) is None}
     return request._replace(options=replace(options, **left_open))

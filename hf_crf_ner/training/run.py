@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 
 from hf_crf_ner.core.config import CrfNerConfig
 from hf_crf_ner.core.decoding.decoders import Decoder
+from hf_crf_ner.core.encoders.kinds import main_encoder
 from hf_crf_ner.core.model.scorer import TorchScorer
 from hf_crf_ner.core.text.example import Example, context_groups
 from hf_crf_ner.tagger import Tagger, scorer_of
+from hf_crf_ner.training import aids
 from hf_crf_ner.training.frozen.inputs import Inputs
 from hf_crf_ner.training.frozen.weights import HeadWeights
 from hf_crf_ner.training.name_dropout import drop_all
@@ -45,6 +47,10 @@ class Run:
     @property
     def scorer(self) -> TorchScorer:
         return scorer_of(self.tagger)
+
+    @cached_property
+    def keeps_aids(self) -> bool:
+        return aids.keeps_aids(self.options, main_encoder(self.config).schedule, self.data)
 
     @cached_property
     def shown(self) -> list[Example]:

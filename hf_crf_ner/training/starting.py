@@ -14,6 +14,7 @@ from hf_crf_ner.core.text.example import Example
 from hf_crf_ner.core.text.hiding import pack_vocabulary
 from hf_crf_ner.core.text.schemes import scheme_tags
 from hf_crf_ner.tagger import Tagger
+from hf_crf_ner.training.aids import keeps_aids
 from hf_crf_ner.training.name_dropout import drop_all
 from hf_crf_ner.training.options import DEFAULT_ENCODER, Options
 from hf_crf_ner.training.preparing import (
@@ -52,7 +53,7 @@ def new_run(
     check_groups(sentences, options.context_words, workspace.processes.size)
     if held_out:
         warn_if_no_context(held_out.sentences, options.context_words, "dev")
-    tagger = new_tagger(sentences, types, nesting_depth(sentences), options)
+    tagger = new_tagger(data, sentences, types, nesting_depth(sentences), options)
     set_segmentation(tagger.model.config, rules)
     tagger.model.to(workspace.device)
     targets = [Target()] * len(sentences)
@@ -65,11 +66,15 @@ def announce_encoder(options: Options, progress: Progress) -> None:
 
 
 def new_tagger(
-    sentences: Sequence[Example], types: Sequence[str], depth: int, options: Options
+    data: SegmentedData,
+    sentences: Sequence[Example],
+    types: Sequence[str],
+    depth: int,
+    options: Options,
 ) -> Tagger:
-    """An untrained tagger, which uses `sentences` only to list its word features."""
+    """An untrained tagger for `data`. It uses `sentences` only to list its word features."""
     kind = kind_named(options.encoder)
-    skips_fit = options.finetune and not options.keeps_aids(kind.schedule, sentences)
+    skips_fit = options.finetune and not keeps_aids(options, kind.schedule, data)
     layers, pooling = ("all", "mean") if kind.has_layers and not skips_fit else ("last", "first")
     model = CrfNerModel.from_encoder(
         options.encoder,

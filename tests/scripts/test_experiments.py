@@ -15,6 +15,7 @@ from scripts.experiments import (
     default_options,
     documents,
     few_sentences,
+    fine_tuning_start,
     nested_entities,
     raw_text,
     redaction,
@@ -26,7 +27,16 @@ from tests.builders import synthetic_examples
 
 
 @pytest.mark.parametrize(
-    "script", [benchmark, unseen_names, few_sentences, nested_entities, documents, redaction]
+    "script",
+    [
+        benchmark,
+        unseen_names,
+        few_sentences,
+        fine_tuning_start,
+        nested_entities,
+        documents,
+        redaction,
+    ],
 )
 def test_the_page_shows_what_the_result_files_hold(script):
     assert script.PAGE.read_text() == filled(script.PAGE, script.tables())
@@ -76,7 +86,7 @@ def test_the_benchmark_keeps_the_candidate_that_is_best_on_dev(tmp_path, monkeyp
     monkeypatch.setattr(benchmark, "MODELS", tmp_path)
     model, path = tmp_path / "toy", tmp_path / "toy.json"
     for candidates in "a", "ab", "abc":  # Each call resumes the one before.
-        tagger = benchmark.Tagger("Toy", tuple(candidates))
+        tagger = benchmark.Tagger("Toy", {"wnut": list(candidates)})
         benchmark.try_candidates(tagger, "wnut", None, path)
     result = json.loads(path.read_text())
 

@@ -169,7 +169,7 @@ def _new_run(start: BaseStart, options: Options) -> Run:
         data = SegmentedData(data.examples, rules)
         sentences, owners = training_sentences(data, options)
         targets = [Target()] * len(sentences)
-    tagger = new_tagger(sentences, start.plan.types, nesting_depth(sentences), options)
+    tagger = new_tagger(data, sentences, start.plan.types, nesting_depth(sentences), options)
     set_segmentation(tagger.model.config, rules)
     tagger.model.to(workspace.device)
     dev = PartlyMarked(base.dev.examples, rules, base.unjudged) if base.dev else None

@@ -17,6 +17,7 @@ from hf_crf_ner.core.text.tagset import TagSet
 from hf_crf_ner.data.splitting import Split
 from hf_crf_ner.scoring.matching import TrainingMemory
 from hf_crf_ner.scoring.significance import sentence_counts
+from hf_crf_ner.training.aids import keeps_aids
 from hf_crf_ner.training.base.unmarked import PartlyMarked
 from hf_crf_ner.training.frozen.inputs import fitting_device
 from hf_crf_ner.training.frozen.weights import HeadWeights
@@ -90,8 +91,8 @@ def _may_have_features(options: Options, train: Sequence[Example]) -> bool:
     """Whether this fine-tunes a new pretrained model that keeps the aids of its frozen fit."""
     if not (options.finetune and options.fits_head and options.base is None):
         return False
-    sentences = SegmentedData(train, Segmentation()).sentences
-    return options.keeps_aids(kind_named(options.encoder).schedule, sentences)
+    data = SegmentedData(train, Segmentation())
+    return keeps_aids(options, kind_named(options.encoder).schedule, data)
 
 
 def _held_out(run: Run, examples: Sequence[Example]) -> tuple[SegmentedData, Posteriors]:

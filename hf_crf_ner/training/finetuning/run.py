@@ -129,18 +129,14 @@ def _origin(run: Run, fitted: Fitted | None) -> list[Any]:
     return [digest, fitted and fitted.setting, options.plain_fit, [t.weight for t in run.targets]]
 
 
-def keeps_aids(run: Run) -> bool:
-    return run.options.keeps_aids(main_encoder(run.config).schedule, run.sentences)
-
-
 def starts_from_fit(run: Run) -> bool:
     """A new model that needs no aids does better with an untrained head."""
-    return run.options.fits_head and (run.options.base is not None or keeps_aids(run))
+    return run.options.fits_head and (run.options.base is not None or run.keeps_aids)
 
 
 def _costs(run: Run, fitted: Fitted | None) -> torch.Tensor | None:
     """The margins of the frozen fit, if fine-tuning keeps them."""
-    if fitted is None or run.options.plain_fit or not keeps_aids(run):
+    if fitted is None or run.options.plain_fit or not run.keeps_aids:
         return None
     return tag_costs(tagset_of(run.config), lenient=fitted.setting.lenient)
 
@@ -150,7 +146,7 @@ def _schedule(run: Run) -> Schedule:
     assert kind.schedule is not None
     if options.base is not None:
         return _gentler(kind.schedule)
-    if not (kind.has_layers and keeps_aids(run)):
+    if not (kind.has_layers and run.keeps_aids):
         return kind.schedule
     # The changes of all the layers add up, so the fewer of them learn, the faster each one may.
     layers = options.finetune_layers or len(stack_of(run.tagger.model.encoder)) or _USUAL_DEPTH

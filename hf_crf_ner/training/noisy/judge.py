@@ -164,7 +164,7 @@ def _frozen(run: Run) -> Run:
         return run
     encoder = options.encoder if kind_named(options.encoder).can_freeze else None
     options = replace(options, encoder=encoder, finetune=False, word_features=None)
-    tagger = new_tagger(run.sentences, tagset_of(run.config).types, 1, options)
+    tagger = new_tagger(run.data, run.sentences, tagset_of(run.config).types, 1, options)
     set_segmentation(tagger.model.config, segmentation_of(run.config))
     tagger.model.to(run.workspace.device)
     return replace(run, options=options, tagger=tagger)

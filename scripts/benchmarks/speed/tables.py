@@ -61,7 +61,8 @@ def _epoch(seconds: Any) -> Rows:
 def _finetuning(runs: Any) -> Rows:
     seconds = {name: run["epoch_seconds"] for name, run in runs.items()}
     for name, row in zip(RECIPES, _epoch(seconds), strict=True):
-        yield [*row, _lead(runs[name]["test_f1"], runs["stock"]["test_f1"])]
+        lead = _lead(runs[name]["test_f1"], runs["stock"]["test_f1"])
+        yield [*row, lead if name == "all_layers" else ""]
 
 
 def _lead(ours: float, theirs: float) -> str:

@@ -216,7 +216,7 @@ def test_finetuning_has_the_objective_of_the_frozen_fit(bert, monkeypatch, optio
         (32, 2, (8, 10, 1e-4)),
         (600, 12, (8, 4, 5e-5)),
         (1599, 24, (8, 3, 2.5e-5)),
-        (1600, 2, (16, 3, 5e-5)),
+        (1600, 2, (16, 3, 1e-4)),
     ],
 )
 def test_the_schedule_suits_the_data_and_the_depth(bert, monkeypatch, sentences, layers, expected):
@@ -229,27 +229,48 @@ def test_the_schedule_suits_the_data_and_the_depth(bert, monkeypatch, sentences,
     assert (args.train_batch_size, args.num_train_epochs, args.learning_rate) == expected
 
 
-def test_on_much_data_finetuning_has_none_of_the_frozen_fits_aids(bert, monkeypatch):
+def with_new_names(count):
+    return [Example(["Ask", f"Name{number}"], [Span(1, 2, "PER")]) for number in range(count)]
+
+
+@pytest.fixture
+def trainer_on_much(bert, monkeypatch):
+    """The trainer that `train` sets up for some data, if that counts as much."""
     seen = []
     monkeypatch.setattr(finetuning, "_run", lambda trainer, *_: seen.append(trainer))
     monkeypatch.setattr(finetuning.Schedule, "is_little", lambda *_: False)
-    ner.train(TRAIN, DEV, encoder=bert, finetune=True)
-    [trainer] = seen
+
+    def set_up(*data, **options):
+        ner.train(*data, encoder=bert, finetune=True, **options)
+        return seen.pop()
+
+    return set_up
+
+
+def test_on_many_new_names_finetuning_has_none_of_the_frozen_fits_aids(trainer_on_much):
+    trainer = trainer_on_much(with_new_names(32), with_new_names(40)[32:])
     config = trainer.model.config
     assert (config.word_features, config.layers, config.pooling) == (None, None, "first")
+    assert trainer.args.learning_rate == 5e-5
     assert not trainer.model.crf.transitions.any()
     assert "aims" not in trainer.data_collator([trainer.train_dataset[0]])
 
 
-def test_a_few_layers_keep_those_aids_on_any_data(bert, monkeypatch):
-    seen = []
-    monkeypatch.setattr(finetuning, "_run", lambda trainer, *_: seen.append(trainer))
-    monkeypatch.setattr(finetuning.Schedule, "is_little", lambda *_: False)
-    ner.train(TRAIN, encoder=bert, finetune=True, finetune_layers=1)
-    [trainer] = seen
+@pytest.mark.parametrize(
+    ("train", "options"),
+    [(with_new_names(32), {"finetune_layers": 1}), (with_new_names(20) + with_new_names(4), {})],
+    ids=["a few layers learn", "a third of the entities repeat"],
+)
+def test_other_runs_keep_those_aids_on_any_data(trainer_on_much, train, options):
+    trainer = trainer_on_much(train, **options)
     assert trainer.model.config.pooling == "mean"
     assert trainer.model.crf.transitions.any()
     assert "aims" in trainer.data_collator([trainer.train_dataset[0]])
+
+
+def test_copies_in_other_cases_do_not_count_as_repeats(trainer_on_much):
+    train = [Example(["Ask", f"name{number}"], [Span(1, 2, "PER")]) for number in range(32)]
+    assert trainer_on_much(train, all_cases=True).model.config.pooling == "first"
 
 
 def test_the_model_without_finetuning_is_kept_if_dev_prefers_it(bert, capsys):
