@@ -15,7 +15,6 @@ from scripts.experiments import (
     default_options,
     documents,
     few_sentences,
-    fine_tuning_start,
     nested_entities,
     raw_text,
     redaction,
@@ -27,16 +26,7 @@ from tests.builders import synthetic_examples
 
 
 @pytest.mark.parametrize(
-    "script",
-    [
-        benchmark,
-        unseen_names,
-        few_sentences,
-        fine_tuning_start,
-        nested_entities,
-        documents,
-        redaction,
-    ],
+    "script", [benchmark, unseen_names, few_sentences, nested_entities, documents, redaction]
 )
 def test_the_page_shows_what_the_result_files_hold(script):
     assert script.PAGE.read_text() == filled(script.PAGE, script.tables())
