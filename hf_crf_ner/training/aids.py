@@ -22,11 +22,11 @@ def keeps_aids(options: Options, usual: Schedule | None, data: SegmentedData) ->
     return (
         options.finetune_layers is not None
         or bool(usual and usual.is_little(data.sentences))
-        or repeated_share(data.examples) >= _FEWEST_REPEATED
+        or _repeated_share(data.examples) >= _FEWEST_REPEATED
     )
 
 
-def repeated_share(examples: Sequence[Example]) -> float:
+def _repeated_share(examples: Sequence[Example]) -> float:
     """The share of the entities whose words are those of another entity too."""
     counts = Counter(tuple(name_words(e, span)) for e in examples for span in e.spans)
     return sum(count for count in counts.values() if count > 1) / max(counts.total(), 1)
